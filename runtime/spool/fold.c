@@ -26,46 +26,78 @@ static void add_value(struct tare_node *node, double value) {
     node->last = value;
 }
 
-// Charges the time since the previous event to the open node.
-static inline void charge(struct tare_fold *fold, struct tare_tree *tree, uint64_t time, uint64_t raw_time) {
-    if (fold->paused) {
-        fold->paused_ticks += time - fold->time;
-    } else {
-        tare_tree_node(tree, fold->node)->self += time - fold->time;
-        tare_tree_node(tree, fold->node)->raw_self += raw_time - fold->raw_time;
-    }
-    fold->time = time;
-    fold->raw_time = raw_time;
+// What changes with every event, apart from the fold so that it can stay in registers.
+struct position {
+    struct tare_tree *tree;
+    struct tare_node *node;
+    uint64_t time, raw_time;
+    uint32_t index, depth, node_size;
+};
+
+static inline struct position position_of(const struct tare_fold *fold, struct tare_tree *tree) {
+    return (struct position){
+        tree,           tare_tree_node(tree, fold->node), fold->time, fold->raw_time, fold->node, fold->depth,
+        tree->node_size};
 }
 
-static void charge_counters(struct tare_fold *fold, struct tare_tree *tree, const uint64_t *counters) {
+static inline void keep_position(struct tare_fold *fold, struct position at) {
+    fold->time = at.time;
+    fold->raw_time = at.raw_time;
+    fold->node = at.index;
+    fold->depth = at.depth;
+}
+
+static inline void go_to(struct position *at, uint32_t index) {
+    at->index = index;
+    at->node = (struct tare_node *)((char *)at->tree->nodes + (size_t)index * at->node_size);
+}
+
+// Charges the time since the previous event to the open node.
+static inline void charge(struct tare_fold *fold, struct position *at, uint64_t time, uint64_t raw_time) {
+    if (__builtin_expect(fold->paused, 0)) {
+        fold->paused_ticks += time - at->time;
+    } else {
+        at->node->self += time - at->time;
+        at->node->raw_self += raw_time - at->raw_time;
+    }
+    at->time = time;
+    at->raw_time = raw_time;
+}
+
+static void charge_counters(struct tare_fold *fold, struct tare_node *node, const uint64_t *counters) {
     for (uint32_t i = 0; i < fold->counter_count; i++) {
-        tare_tree_node(tree, fold->node)->counters[i] += fold->paused ? 0 : counters[i] - fold->counters[i];
+        node->counters[i] += fold->paused ? 0 : counters[i] - fold->counters[i];
         fold->counters[i] = counters[i];
     }
 }
 
-static inline void move(struct tare_fold *fold, struct tare_tree_handle *handle, enum tare_event_kind kind,
-                        uint32_t region) {
+static inline void move(struct tare_fold *fold, struct position *at, struct tare_tree_handle *handle,
+                        enum tare_event_kind kind, uint32_t region) {
     if (kind == TARE_EVENT_LEAVE) {
-        if (!fold->depth)
-            return;
-        if (--fold->depth < TARE_MAX_DEPTH)
-            fold->node = fold->callers[fold->depth];
-    } else if (fold->depth++ < TARE_MAX_DEPTH) {
-        fold->callers[fold->depth - 1] = fold->node;
-        const uint32_t known = tare_tree_find(handle->tree, TARE_NODE_CALL, fold->node, region);
-        fold->node = known ? known : tare_tree_descend(handle, fold->node, region);
-        tare_tree_node(handle->tree, fold->node)->calls += kind == TARE_EVENT_ENTER;
+        if (at->depth && --at->depth < TARE_MAX_DEPTH)
+            go_to(at, fold->callers[at->depth]);
+    } else if (at->depth++ < TARE_MAX_DEPTH) {
+        const uint32_t caller = fold->callers[at->depth - 1] = at->index;
+        go_to(at, at->node->last_callee);
+        if (at->node->region != region) {
+            const uint32_t known = tare_tree_find(at->tree, TARE_NODE_CALL, caller, region),
+                           callee = known ? known : tare_tree_descend(handle, caller, region);
+            at->tree = handle->tree;
+            tare_tree_node(at->tree, caller)->last_callee = callee;
+            go_to(at, callee);
+        }
+        at->node->calls += kind == TARE_EVENT_ENTER;
     }
 }
 
 void tare_fold_steps(struct tare_fold *fold, struct tare_tree_handle *handle, const struct tare_step *steps,
                      uint32_t count) {
+    struct position at = position_of(fold, handle->tree);
     for (const struct tare_step *step = steps; step < steps + count; step++) {
-        charge(fold, handle->tree, step->time, step->raw_time);
-        move(fold, handle, step->kind, step->region);
+        charge(fold, &at, step->time, step->raw_time);
+        move(fold, &at, handle, step->kind, step->region);
     }
+    keep_position(fold, at);
 }
 
 void tare_fold_words(struct tare_tree_file *state, struct tare_tree_handle *handle, struct tare_words words) {
@@ -88,15 +120,14 @@ void tare_fold(struct tare_fold *fold, struct tare_tree_handle *handle, const st
         fold->raw_time = fold->first_raw_time = event->raw_time;
         return;
     }
-    charge(fold, handle->tree, event->time, event->raw_time);
-    charge_counters(fold, handle->tree, event->counters);
+    struct position at = position_of(fold, handle->tree);
+    charge(fold, &at, event->time, event->raw_time);
+    charge_counters(fold, at.node, event->counters);
+    if (event->kind <= TARE_EVENT_BRACKET)
+        move(fold, &at, handle, event->kind, event->region);
+    keep_position(fold, at);
     struct tare_node *node = NULL;
     switch (event->kind) {
-    case TARE_EVENT_ENTER:
-    case TARE_EVENT_LEAVE:
-    case TARE_EVENT_BRACKET:
-        move(fold, handle, event->kind, event->region);
-        break;
     case TARE_EVENT_SAMPLE:
         if (!fold->paused &&
             (node = obtain(handle, TARE_NODE_SHARE, fold->node, follow(fold, handle, event))))

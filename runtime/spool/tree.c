@@ -43,7 +43,8 @@ bool tare_tree_restore(struct tare_tree *tree, size_t size, uint32_t counter_cou
                                                   .self = tare_tree_node(tree, 0)->self,
                                                   .raw_self = tare_tree_node(tree, 0)->raw_self};
     for (uint32_t i = 1; i < tree->count; i++) {
-        const struct tare_node *node = tare_tree_node(tree, i);
+        struct tare_node *node = tare_tree_node(tree, i);
+        node->last_callee = 0;
         if (node->kind >= TARE_NODE_KIND_COUNT || node->parent >= i ||
             tare_tree_node(tree, node->parent)->kind != TARE_NODE_CALL ||
             node->region >= (node->kind == TARE_NODE_SHARE ? i : region_count) ||

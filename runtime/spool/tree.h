@@ -22,7 +22,7 @@ struct tare_node {
     uint32_t parent, region;
     uint16_t kind, recursive;
     uint32_t next, head; // a hash table: this node's successor in its bucket, and the first of bucket `index`
-    uint32_t padding;
+    uint32_t last_callee; // spares the table for a repeated call
     uint64_t calls;
     union {
         struct {

@@ -1,8 +1,8 @@
 #include "trace/convert.h"
 #include "trace/compensate.h"
+#include "trace/relay.h"
 #include "trace/spool_prefetch.h"
 #include "trace/spool_stream.h"
-#include "trace/writer.h"
 
 enum { MOST_ABSENT = 1024 }; // ranks that died before they joined the spool
 
@@ -13,8 +13,9 @@ struct job {
     json_t *facts; // of the whole job
     double ticks_per_second;
     uint64_t origin;
-    bool is_raw, has_archive, has_profile;
+    bool is_raw, has_archive;
     struct tare_writer *writer;
+    struct tare_relay *relay;
     struct tare_profile_sink sink;
     json_t *lines; // that wait for worker 0
 };
@@ -159,6 +160,7 @@ static struct tare_stream *open_thread(struct tare_replay_location *location) {
     struct thread *thread = place->thread = g_new0(struct thread, 1);
     thread->builder = tare_builder_new(&job->definitions, job->ticks_per_second, job->origin);
     thread->file = tare_spool_thread(place->spool, location->thread);
+    tare_relay_drain(job->relay);
     if (job->has_archive)
         tare_location_open(
             &thread->writer, job->writer,
@@ -177,19 +179,16 @@ static struct tare_stream *open_thread(struct tare_replay_location *location) {
 
 static void take_event(struct tare_replay_location *location, const struct tare_event *event) {
     const struct place *place = location->data;
-    struct tare_builder *builder = place->thread->builder;
     if (place->job->has_archive)
-        tare_location_write(&place->thread->writer, event);
-    if (place->job->has_profile)
-        tare_builder_put(builder, event, location);
+        tare_relay_event(place->job->relay, &place->thread->writer, event);
+    tare_builder_put(place->thread->builder, event, location);
 }
 
 static void take_steps(struct tare_replay_location *location, const struct tare_step *steps, uint32_t count) {
     const struct place *place = location->data;
     if (place->job->has_archive)
-        tare_location_write_steps(&place->thread->writer, steps, count);
-    if (place->job->has_profile)
-        tare_fold_steps(&place->thread->builder->fold, &place->thread->builder->handle, steps, count);
+        tare_relay_steps(place->job->relay, &place->thread->writer, steps, count);
+    tare_fold_steps(&place->thread->builder->fold, &place->thread->builder->handle, steps, count);
 }
 
 static uint64_t meet(struct tare_replay_location *location, const struct tare_meeting *meeting) {
@@ -216,17 +215,16 @@ static void add_line(const struct tare_replay_location *location, const struct t
 static void close_thread(struct tare_replay_location *location) {
     struct place *place = location->data;
     struct tare_tallies tallies = tare_spool_tallies(place->spool, location->thread);
+    tare_relay_drain(place->job->relay);
     if (place->job->has_archive)
         tare_location_close(&place->thread->writer, &tallies, place->job->origin);
-    if (place->job->has_profile)
-        add_line(location, &tallies);
+    add_line(location, &tallies);
     tare_builder_free(place->thread->builder);
     tare_tallies_clear(&tallies);
     g_clear_pointer(&place->thread, g_free);
 }
 
-static void *replay(void *context) {
-    struct job *job = context;
+static void replay(struct job *job) {
     g_autoptr(GArray) locations = g_array_new(false, false, sizeof(struct tare_replay_location));
     for (uint32_t i = 0; i < job->spools->len; i++) {
         struct tare_spool *spool = spool_at(job, i);
@@ -246,30 +244,20 @@ static void *replay(void *context) {
     uint64_t *incidents = spool_at(job, 0)->process.incidents;
     incidents[TARE_UNMATCHED_WAITS] = totals.unmatched_receives + totals.other_unmatched;
     incidents[TARE_CAUSAL_CLAMPS] = totals.clamps;
-    for (uint32_t i = 0; job->has_profile && i < job->spools->len; i++)
+    for (uint32_t i = 0; i < job->spools->len; i++)
         json_array_append_new(job->lines,
                               tare_with_streams(tare_process_line(spool_at(job, i)), spool_at(job, i)));
-    return NULL;
 }
 
-// The replay gives the same times whenever it runs. So a lone worker with a long run builds the profile in a
-// second replay on another core, which is faster than handing events from one core to the other.
-static void replay_on_all_cores(struct job *job) {
-    enum { FEWEST_WORDS = 1 << 18 };
-    struct job folding = *job;
-    folding.has_archive = false;
-    GThread *thread = NULL;
-    if (job->has_archive && job->team->size == 1 &&
-        tare_spool_thread(spool_at(job, 0), 0).written >= FEWEST_WORDS) {
-        folding.spools = g_array_copy(job->spools); // each counts the damage that it meets
-        thread = g_thread_try_new("profile", replay, &folding, NULL);
-    }
-    job->has_profile = !thread;
-    replay(job);
-    if (thread)
-        g_thread_join(thread);
-    if (folding.spools != job->spools)
-        g_array_unref(folding.spools);
+// In a team the other cores are at work already.
+static bool is_worth_a_relay(const struct job *job) {
+    enum { FEWEST_WORDS = 1 << 17 };
+    uint64_t words = 0;
+    for (uint32_t i = 0; job->has_archive && job->team->size == 1 && i < job->spools->len; i++)
+        for (uint32_t thread = 0; words < FEWEST_WORDS && thread < spool_at(job, i)->process.thread_count;
+             thread++)
+            words += tare_spool_thread(spool_at(job, i), thread).written;
+    return words >= FEWEST_WORDS;
 }
 
 static void pass_lines(void *context, json_t *lines) {
@@ -295,7 +283,9 @@ static bool convert(struct job *job, const char *archive_folder, GError **error)
         job->sink.take(job->sink.context, header);
     }
     job->lines = json_array();
-    replay_on_all_cores(job);
+    job->relay = is_worth_a_relay(job) ? tare_relay_new(&writer) : NULL;
+    replay(job);
+    tare_relay_free(job->relay);
     tare_team_gather(job->team, job->lines, pass_lines, job);
     return !job->has_archive ||
            tare_writer_close(&writer, job->ticks_per_second, (uint32_t)fact(job, "paradigm"), error);
@@ -303,10 +293,8 @@ static bool convert(struct job *job, const char *archive_folder, GError **error)
 
 bool tare_convert(const char *spool_folder, const struct tare_team *team, const char *archive_folder,
                   struct tare_profile_sink sink, GError **error) {
-    struct job job = {.team = team,
-                      .sink = sink,
-                      .has_profile = true,
-                      .spools = g_array_new(false, true, sizeof(struct tare_spool))};
+    struct job job = {
+        .team = team, .sink = sink, .spools = g_array_new(false, true, sizeof(struct tare_spool))};
     tare_definitions_init(&job.definitions);
     const bool converted = open_spools(&job, spool_folder, error) && convert(&job, archive_folder, error);
     for (uint32_t i = 0; i < job.spools->len; i++)

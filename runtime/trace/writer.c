@@ -75,10 +75,13 @@ static OTF2_CallbackCode never_called(void) {
     return OTF2_CALLBACK_ERROR;
 }
 
-static void check(struct tare_writer *writer) {
-    const char *problem = tare_otf2_problem();
-    if (problem && !writer->problem)
+void tare_writer_fail(struct tare_writer *writer, const char *problem) {
+    if (!writer->problem)
         writer->problem = g_strdup(problem);
+}
+
+static void check(struct tare_writer *writer) {
+    tare_writer_fail(writer, tare_otf2_problem());
 }
 
 static bool agree(struct tare_writer *writer, GError **error) {
@@ -190,12 +193,8 @@ static void write_operation(struct tare_location_writer *location, const struct 
 void tare_location_write_steps(struct tare_location_writer *location, const struct tare_step *steps,
                                uint32_t count) {
     OTF2_EvtWriter *events = location->events;
-    for (const struct tare_step *step = steps; step < steps + count; step++) {
-        if (step->kind == TARE_EVENT_LEAVE)
-            OTF2_EvtWriter_Leave(events, NULL, step->time, step->region);
-        else
-            OTF2_EvtWriter_Enter(events, NULL, step->time, step->region);
-    }
+    for (const struct tare_step *step = steps; step < steps + count; step++)
+        tare_write_step(events, step->time, step->region, step->kind == TARE_EVENT_LEAVE);
     location->time = steps[count - 1].time;
 }
 

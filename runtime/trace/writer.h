@@ -57,6 +57,8 @@ static inline OTF2_ParameterRef tare_loop_parameter(const struct tare_definition
 bool tare_writer_open(struct tare_writer *writer, const char *folder, GError **error);
 bool tare_writer_close(struct tare_writer *writer, double ticks_per_second, uint32_t paradigm,
                        GError **error);
+// Makes the closing fail with the first problem that is not NULL.
+void tare_writer_fail(struct tare_writer *writer, const char *problem);
 
 void tare_location_open(struct tare_location_writer *location, struct tare_writer *writer,
                         struct tare_location_facts facts);
@@ -64,6 +66,13 @@ void tare_location_open(struct tare_location_writer *location, struct tare_write
 void tare_location_write(struct tare_location_writer *location, const struct tare_event *event);
 void tare_location_write_steps(struct tare_location_writer *location, const struct tare_step *steps,
                                uint32_t count);
+// The same for one step. The caller sets the location's time.
+static inline void tare_write_step(OTF2_EvtWriter *events, uint64_t time, uint32_t region, bool leaves) {
+    if (leaves)
+        OTF2_EvtWriter_Leave(events, NULL, time, region);
+    else
+        OTF2_EvtWriter_Enter(events, NULL, time, region);
+}
 // Ends with the thread's counts, if there are any. `origin` dates a location that had no events.
 void tare_location_close(struct tare_location_writer *location, const struct tare_tallies *tallies,
                          uint64_t origin);
