@@ -18,12 +18,20 @@ void tare_clock_estimate_rate(struct tare_clock_pair first);
 static inline uint64_t tare_cycles(void) {
     return __builtin_ia32_rdtsc();
 }
+
+static inline void tare_finish_instructions(void) {
+    __builtin_ia32_lfence();
+}
 #elif defined(__aarch64__)
 extern unsigned tare_cycle_shift; // the counter may run at only 25 MHz
 static inline uint64_t tare_cycles(void) {
     uint64_t count;
     __asm__ volatile("mrs %0, cntvct_el0" : "=r"(count));
     return count << tare_cycle_shift;
+}
+
+static inline void tare_finish_instructions(void) {
+    __asm__ volatile("isb");
 }
 #else
 #error "Tare runs on x86-64 and AArch64"

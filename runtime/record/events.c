@@ -23,6 +23,10 @@ void tare_visit_begin_at(struct tare_visit *visit, struct tare_thread *thread, u
     thread->busy = (uintptr_t)visit;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     visit->thread = thread;
+    // Work of the program's that is still under way would end within the visit, and be removed with it.
+    // Beside the reading of a counter, the wait for it costs little.
+    if (thread->counters >= 0)
+        tare_finish_instructions();
     visit->start = tare_now();
     visit->time = visit->start - thread->own_ticks;
     visit->heavy = false;
