@@ -72,9 +72,8 @@ void tare_bind_again(void);
 uintptr_t tare_call_enter(struct tare_call *call);
 // For a call that began at an earlier tare_call_time().
 uintptr_t tare_call_enter_since(struct tare_call *call, uint64_t time);
-// For a callback that returns while the construct goes on.
-uintptr_t tare_construct_enter(struct tare_call *call);
-// `stamped` says that tare_stamp has been called for this end already.
+// For a callback that returns while the construct goes on. `stamped` says that the clock has just been read.
+uintptr_t tare_construct_enter(struct tare_call *call, bool stamped);
 void tare_call_leave(uintptr_t token, bool stamped);
 uint64_t tare_call_time(void);
 // Nothing can be dated earlier than this.
@@ -96,6 +95,11 @@ static inline void tare_operate(const struct tare_operation *operation) {
 static inline void tare_operate_now(const struct tare_operation *operation) {
     tare_operate_in_parts(TARE_PARTS_OF(*operation), true);
 }
+// For the shortest calls: an enter and an operation in one, and a stamp, an operation and a leave.
+uintptr_t tare_call_enter_in_parts(struct tare_call *call, uint64_t what, uint64_t whom, uint64_t bytes,
+                                   uint64_t received, uint64_t id);
+void tare_call_leave_in_parts(uintptr_t token, uint64_t what, uint64_t whom, uint64_t bytes,
+                              uint64_t received, uint64_t id);
 
 // For calls that are cheap and may be very frequent. False if this one is only to be counted, which is then
 // done.

@@ -86,12 +86,17 @@ static inline void tare_put_operation(struct tare_thread *thread, uint32_t time,
                                       const uint64_t parts[TARE_OPERATION_PARTS]) {
     const uint32_t slot = parts[0] % TARE_OPERATION_SLOTS;
     uint64_t *last = thread->operations[slot];
-    uint32_t code = TARE_CODE_OPERATION + (slot << TARE_OPERATION_PARTS), *cursor = thread->cursor + 1;
+    uint32_t code = TARE_CODE_OPERATION + (slot << TARE_OPERATION_BITS), *cursor = thread->cursor + 1;
     const bool is_new = parts[0] != last[0];
 #pragma GCC unroll 5
     for (unsigned i = 0; i < TARE_OPERATION_PARTS; i++) {
         if (__builtin_expect(is_new || parts[i] != last[i], 0)) {
+            const bool is_next_tag = i == 1 && !is_new && parts[i] - last[i] == (uint64_t)1 << 32;
             last[i] = parts[i];
+            if (is_next_tag) {
+                code += TARE_NEXT_TAG;
+                continue;
+            }
             memcpy(cursor, &last[i], sizeof *last);
             cursor += 2;
             code += 1 << i;

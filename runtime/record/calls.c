@@ -74,9 +74,12 @@ __attribute__((noinline)) static uintptr_t enter_slowly(struct tare_call *call, 
     enter_slowly(call, TARE_CALLER_STACK().address, TARE_CALLER_STACK().stack_pointer,                       \
                  TARE_CALLER_STACK().frame_pointer, lasts, since)
 
-// Returns 0 if it takes more than the clock.
+#define PARTS ((uint64_t[]){what, whom, bytes, received, id})
+
+// Returns 0 if it takes more than the clock. `parts` are those of an operation that follows, or NULL.
 __attribute__((always_inline)) static inline uintptr_t enter_quickly(const struct tare_call *call,
-                                                                     uintptr_t stack_pointer, bool lasts) {
+                                                                     uintptr_t stack_pointer, bool lasts,
+                                                                     bool stamped, const uint64_t *parts) {
     struct tare_thread *thread = tare_self;
     if (!claim_to_hurry(thread, stack_pointer))
         return 0;
@@ -94,21 +97,31 @@ __attribute__((always_inline)) static inline uintptr_t enter_quickly(const struc
         top[1].site = NULL;
         top[1].children = 0;
         token = tare_frame_token(top + 1);
-        tare_put_now(thread, TARE_CODE_ENTER + region);
+        tare_put_event(thread, (stamped ? 0 : tare_step_time(thread)) | (TARE_CODE_ENTER + region));
         top[1].start = thread->last_time - thread->own_ticks;
         thread->top = top + 1;
+        if (parts)
+            tare_put_operation(thread, 0, parts);
     }
     tare_release(thread);
     return token;
 }
 
 uintptr_t tare_call_enter(struct tare_call *call) {
-    const uintptr_t token = enter_quickly(call, (uintptr_t)__builtin_dwarf_cfa(), false);
+    const uintptr_t token = enter_quickly(call, (uintptr_t)__builtin_dwarf_cfa(), false, false, NULL);
     return token ? token : ENTER_SLOWLY(call, false, 0);
 }
 
-uintptr_t tare_construct_enter(struct tare_call *call) {
-    const uintptr_t token = enter_quickly(call, (uintptr_t)__builtin_dwarf_cfa(), true);
+uintptr_t tare_call_enter_in_parts(struct tare_call *call, uint64_t what, uint64_t whom, uint64_t bytes,
+                                   uint64_t received, uint64_t id) {
+    uintptr_t token = enter_quickly(call, (uintptr_t)__builtin_dwarf_cfa(), false, false, PARTS);
+    if (__builtin_expect(!token, 0) && (token = ENTER_SLOWLY(call, false, 0)))
+        tare_operate_in_parts(what, whom, bytes, received, id, false);
+    return token;
+}
+
+uintptr_t tare_construct_enter(struct tare_call *call, bool stamped) {
+    const uintptr_t token = enter_quickly(call, (uintptr_t)__builtin_dwarf_cfa(), true, stamped, NULL);
     return token ? token : ENTER_SLOWLY(call, true, 0);
 }
 
@@ -135,7 +148,7 @@ __attribute__((noinline)) static void operate_slowly(uint64_t what, uint64_t who
         return;
     make_room(thread);
     tare_claim(thread, (uintptr_t)&thread);
-    tare_put_operation(thread, 0, (uint64_t[]){what, whom, bytes, received, id});
+    tare_put_operation(thread, 0, PARTS);
     tare_release(thread);
 }
 
@@ -146,8 +159,7 @@ void tare_operate_in_parts(uint64_t what, uint64_t whom, uint64_t bytes, uint64_
         operate_slowly(what, whom, bytes, received, id, now);
         return;
     }
-    tare_put_operation(thread, now ? tare_step_time(thread) : 0,
-                       (uint64_t[]){what, whom, bytes, received, id});
+    tare_put_operation(thread, now ? tare_step_time(thread) : 0, PARTS);
     tare_release(thread);
 }
 
@@ -165,20 +177,37 @@ __attribute__((noinline)) static void leave_slowly(uintptr_t token, bool stamped
     tare_release(thread);
 }
 
-void tare_call_leave(uintptr_t token, bool stamped) {
+// False if it takes more than the clock. `parts` are those of an operation that comes first, or NULL.
+__attribute__((always_inline)) static inline bool leave_quickly(uintptr_t token, bool stamped,
+                                                                const uint64_t *parts) {
     struct tare_thread *thread = tare_self;
-    if (token && claim_to_hurry(thread, (uintptr_t)__builtin_dwarf_cfa())) {
-        struct tare_frame *top = thread->top;
-        if (__builtin_expect(tare_frame_token(top) == token && top[-1].kind != TARE_FRAME_BRACKET, 1)) {
-            thread->top = top - 1;
-            tare_put_event(thread, (stamped ? 0 : tare_step_time(thread)) | TARE_CODE_LEAVE);
-            top[-1].children += thread->last_time - thread->own_ticks - top->start;
-            tare_release(thread);
-            return;
-        }
-        tare_release(thread);
+    if (!claim_to_hurry(thread, (uintptr_t)__builtin_dwarf_cfa()))
+        return false;
+    struct tare_frame *top = thread->top;
+    const bool is_plain = tare_frame_token(top) == token && top[-1].kind != TARE_FRAME_BRACKET;
+    if (__builtin_expect(is_plain, 1)) {
+        const uint32_t time = stamped ? 0 : tare_step_time(thread);
+        if (parts)
+            tare_put_operation(thread, time, parts);
+        thread->top = top - 1;
+        tare_put_event(thread, (parts ? 0 : time) | TARE_CODE_LEAVE);
+        top[-1].children += thread->last_time - thread->own_ticks - top->start;
     }
-    leave_slowly(token, stamped);
+    tare_release(thread);
+    return is_plain;
+}
+
+void tare_call_leave(uintptr_t token, bool stamped) {
+    if (token && !leave_quickly(token, stamped, NULL))
+        leave_slowly(token, stamped);
+}
+
+void tare_call_leave_in_parts(uintptr_t token, uint64_t what, uint64_t whom, uint64_t bytes,
+                              uint64_t received, uint64_t id) {
+    if (__builtin_expect(leave_quickly(token, false, PARTS), 1))
+        return;
+    tare_operate_in_parts(what, whom, bytes, received, id, true);
+    leave_slowly(token, true);
 }
 
 void tare_own_work_begin(void) {

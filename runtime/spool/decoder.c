@@ -131,7 +131,8 @@ static uint32_t operation_length(uint32_t code) {
 static enum outcome take_operation(struct tare_decoder *decoder, uint32_t code, const uint32_t *payload,
                                    struct tare_event *event) {
     struct tare_operation *operation =
-        &decoder->operations[(code - TARE_CODE_OPERATION) >> TARE_OPERATION_PARTS];
+        &decoder->operations[(code - TARE_CODE_OPERATION) >> TARE_OPERATION_BITS];
+    operation->tag += (code & TARE_NEXT_TAG) != 0;
     for (uint32_t parts = code % (1 << TARE_OPERATION_PARTS); parts; parts &= parts - 1, payload += 2)
         memcpy((uint64_t *)operation + __builtin_ctz(parts), payload, sizeof(uint64_t));
     event->operation = *operation;

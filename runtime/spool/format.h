@@ -9,7 +9,7 @@
 #include <stddef.h>
 
 #define TARE_SPOOL_MAGIC "TARESPL"
-#define TARE_SPOOL_VERSION 1u
+#define TARE_SPOOL_VERSION 2u
 #define TARE_PROFILE_FILE "profile.jsonl"
 #define TARE_UNKNOWN_CALLERS_NAME "(unknown callers)"
 
@@ -177,8 +177,14 @@ struct tare_block {
 enum { TARE_CODE_BITS = 18, TARE_DELTA_BITS = 32 - TARE_CODE_BITS };
 
 // An operation is mostly the same as the last of its kind, which writer and reader keep in a slot. Its code
-// gives the slot, and below that a bit for each 64-bit part of `struct tare_operation` that follows.
-enum { TARE_OPERATION_SLOTS = 64, TARE_OPERATION_PARTS = 5 };
+// gives the slot, and below that a bit for each 64-bit part of `struct tare_operation` that follows, and one
+// for a tag that is one more, as the turns of a lock and the numbers of tasks are.
+enum {
+    TARE_OPERATION_SLOTS = 64,
+    TARE_OPERATION_PARTS = 5,
+    TARE_NEXT_TAG = 1 << TARE_OPERATION_PARTS,
+    TARE_OPERATION_BITS = TARE_OPERATION_PARTS + 1
+};
 
 enum tare_code {
     TARE_CODE_START = 1,   // u64 time. No frame is open
@@ -202,7 +208,7 @@ enum tare_code {
     TARE_CODE_CLOSE_TO,    // u32 how many frames stay open
     // The events:
     TARE_CODE_OPERATION = 64,
-    TARE_CODE_LEAVE = TARE_CODE_OPERATION + (TARE_OPERATION_SLOTS << TARE_OPERATION_PARTS),
+    TARE_CODE_LEAVE = TARE_CODE_OPERATION + (TARE_OPERATION_SLOTS << TARE_OPERATION_BITS),
     TARE_CODE_ENTER, // plus the region
     TARE_NEAR_REGIONS = (1 << TARE_CODE_BITS) - TARE_CODE_ENTER,
 };

@@ -4,7 +4,7 @@
 
 #define UNSEEN __attribute__((no_instrument_function))
 
-UNSEEN static double now(void) {
+UNSEEN static inline double now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;

@@ -60,12 +60,13 @@ def costs(folder, rounds, plain, ours):
     show_ratio(f"a zero-byte message gains {message:.0f} ns; in clock reads", message / read, 9)
     one, two = (added("alone", 1, 5_000_000, 1, env=FULL | {"OMP_NUM_THREADS": threads}) for threads in (1, 2))
     show_ratio("probe cost on two threads against one", two / one, 1.1)
-    tool = build(folder / "tool.so", MEETINGS.with_name("empty_tool.c"), "-O2", "-shared", "-fPIC", plain=True)
+    tool = build(folder / "tool.so", MEETINGS.with_name("clock_tool.c"), "-O2", "-shared", "-fPIC", plain=True)
     with_tool = build(folder / "with_tool", MEETINGS, *OPTIONS, tool, compiler="mpicc", plain=True)
-    for pattern, reads in (("barrier", 2), ("critical", 4), ("fork", 8)):
+    for pattern, reads in (("barrier", 2), ("critical", 3), ("fork", 8)):
         cost = added(pattern, 200_000, 0, 0)
         show_ratio(f"OpenMP {pattern} gains {cost:.0f} ns; against its {reads} clock reads", cost / reads / read, 1.5)
-        show("  of that, with a tool that does nothing", f"{added(pattern, 200_000, 0, 0, ours=with_tool):.0f} ns")
+        floor = added(pattern, 200_000, 0, 0, ours=with_tool)
+        show(f"  with a tool that only reads the clock, {floor:.0f} ns", f"{floor / reads / read:.3f}x")
 
 
 def main(folder, rounds, *names):

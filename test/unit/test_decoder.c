@@ -101,21 +101,16 @@ TEST(counters_lose_their_cost_and_never_fall) {
     }
 }
 
-#define OPERATION(slot, parts, gap)                                                                          \
-    WORD(TARE_CODE_OPERATION + ((slot) << TARE_OPERATION_PARTS) + (parts), gap)
+#define OPERATION(slot, parts, gap) WORD(TARE_CODE_OPERATION + ((slot) << TARE_OPERATION_BITS) + (parts), gap)
 
 TEST(an_operation_repeats_the_parts_that_it_leaves_out) {
     const struct tare_operation first = {
         .kind = TARE_PUT, .scope = TARE_NONE, .peer = 3, .tag = 4, .bytes = 8, .id = 9};
-    uint32_t all[] = {RECORD(START, 0),
-                      OPERATION(7, 31, 10),
-                      [14] = OPERATION(7, 4, 20),
-                      WIDE(16),
-                      OPERATION(7, 0, 30),
-                      OPERATION(7, 2, 0),
-                      5};
+    uint32_t all[] = {
+        RECORD(START, 0),    OPERATION(7, 31, 10),           [14] = OPERATION(7, 4, 20), WIDE(16),
+        OPERATION(7, 0, 30), OPERATION(7, TARE_NEXT_TAG, 5), OPERATION(7, 2, 0),         5};
     memcpy(all + 4, (uint64_t[]){TARE_PARTS_OF(first)}, sizeof first);
-    const uint64_t times[] = {10, 30, 60}, bytes[] = {8, 16, 16};
+    const uint64_t times[] = {10, 30, 60, 65}, bytes[] = {8, 16, 16, 16};
     struct tare_decoder decoder = {0};
     struct tare_words words = {all, all + G_N_ELEMENTS(all)};
     struct tare_event event;
@@ -123,6 +118,7 @@ TEST(an_operation_repeats_the_parts_that_it_leaves_out) {
     for (size_t i = 0; i < G_N_ELEMENTS(times); i++) {
         struct tare_operation expected = first;
         expected.bytes = bytes[i];
+        expected.tag += i == 3;
         assert_true(tare_decode(&decoder, &words, &event));
         assert_int_equal(event.time, times[i]);
         assert_memory_equal(&event.operation, &expected, sizeof expected);

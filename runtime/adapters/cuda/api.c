@@ -69,8 +69,9 @@ static void enter(struct known_call *call, const CUpti_CallbackData *data) {
     struct callers callers;
     tare_start_thread(TARE_NONE);
     callers.count = call->manner & LAUNCHES ? tare_open_regions(callers.regions, TARE_MAX_PATH) : 0;
-    self.token =
-        call->manner || tare_call_is_worth_timing(&call->region) ? tare_construct_enter(&call->region) : 0;
+    self.token = call->manner || tare_call_is_worth_timing(&call->region)
+                     ? tare_construct_enter(&call->region, false)
+                     : 0;
     self.launch = self.token && call->manner & LAUNCHES ? data->correlationId : 0;
     if (self.launch) {
         operate(TARE_SIGNAL, launch_signal(self.launch));

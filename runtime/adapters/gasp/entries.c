@@ -142,7 +142,7 @@ static void start(gasp_context_t context, struct site_key key, va_list arguments
         call->poll_start = tare_call_time();
     else if (open->event == USER_EVENT || !events[open->event].is_cheap ||
              tare_call_is_worth_timing(call->region) || tare_call_is_affordable(call->region, 2))
-        call->token = tare_construct_enter(call->region);
+        call->token = tare_construct_enter(call->region, false);
     if (call->token)
         start_event(&context->thread, call, open->event, arguments);
 }

@@ -9,6 +9,7 @@
 
 static struct tare_map by_text, by_address;
 static struct tare_arena arena;
+TARE_THREAD_LOCAL struct known_place last_place;
 
 static struct place *add_place(const char *text) {
     const uint64_t key = tare_hash(0, text, strlen(text));
@@ -42,12 +43,10 @@ __attribute__((noinline)) static struct place *meet_place(uintptr_t key, const c
     return place;
 }
 
-struct place *place_of(const void *return_address) {
-    const char *text = tare_openmp_place;
-    tare_openmp_place = NULL; // the next call may come from code without the flag
-    const uintptr_t key = text ? (uintptr_t)text : (uintptr_t)return_address + 1;
+struct place *find_place(uintptr_t key, const char *text, const void *return_address) {
     struct place *place = (void *)tare_map_get(&by_address, key);
-    return place ? place : meet_place(key, text, return_address);
+    last_place = (struct known_place){key, place ? place : meet_place(key, text, return_address)};
+    return last_place.place;
 }
 
 struct tare_call *name_construct(struct place *place, enum construct construct) {

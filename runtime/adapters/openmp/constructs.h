@@ -3,6 +3,7 @@
 #define TARE_ADAPTERS_OPENMP_CONSTRUCTS_H
 
 #include "record/adapter.h"
+#include "record/system.h"
 
 // Identifier, name, role. The names are Score-P's, by which Scalasca knows them.
 // clang-format off
@@ -43,9 +44,21 @@ struct place {
     char label[]; // "f.c:12", or an address in code that was built without the flag
 };
 
-// Where the runtime was called from. NULL without memory.
-struct place *place_of(const void *return_address);
+extern TARE_THREAD_LOCAL struct known_place {
+    uintptr_t key;
+    struct place *place;
+} last_place;
+
+struct place *find_place(uintptr_t key, const char *text, const void *return_address);
 struct tare_call *name_construct(struct place *place, enum construct construct);
+
+// Where the runtime was called from. NULL without memory.
+static inline struct place *place_of(const void *return_address) {
+    const char *text = tare_openmp_place;
+    tare_openmp_place = NULL; // the next call may come from code without the flag
+    const uintptr_t key = text ? (uintptr_t)text : (uintptr_t)return_address + 1;
+    return key == last_place.key ? last_place.place : find_place(key, text, return_address);
+}
 
 // NULL if `place` is.
 static inline struct tare_call *construct_at(struct place *place, enum construct construct) {

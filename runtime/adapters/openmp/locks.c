@@ -5,6 +5,14 @@ static bool is_block(ompt_mutex_t kind) {
     return kind == ompt_mutex_critical || kind == ompt_mutex_ordered;
 }
 
+static struct tare_lock_turns *turns_of(struct thread_state *state, ompt_wait_id_t lock) {
+    if (state->last_lock != lock) {
+        state->last_turns = tare_lock_turns(lock);
+        state->last_lock = lock;
+    }
+    return state->last_turns;
+}
+
 // A test that fails is never told of again, so the call is entered only once it has succeeded.
 static void on_acquire(ompt_mutex_t kind, unsigned hint, unsigned implementation, ompt_wait_id_t lock,
                        const void *return_address) {
@@ -19,7 +27,7 @@ static void on_acquire(ompt_mutex_t kind, unsigned hint, unsigned implementation
         call && tare_is_recording() && (tare_call_is_worth_timing(call) || tare_call_is_affordable(call, 6));
     state->lock_request = timed && !is_block(kind) ? tare_call_time() : 0;
     if (is_block(kind))
-        open_construct(timed ? call : NULL);
+        open_construct(timed ? call : NULL, false);
 }
 
 static void on_acquired(ompt_mutex_t kind, ompt_wait_id_t lock, const void *return_address) {
@@ -33,7 +41,7 @@ static void on_acquired(ompt_mutex_t kind, ompt_wait_id_t lock, const void *retu
             : 0;
     // The runtime tells of a release after the fact, when the next thread may have the lock. So the turn is
     // kept here.
-    struct tare_lock_turns *turns = token && state->held_count < MOST_HELD ? tare_lock_turns(lock) : NULL;
+    struct tare_lock_turns *turns = token && state->held_count < MOST_HELD ? turns_of(state, lock) : NULL;
     if (turns) {
         turns->holder = NULL;
         tare_take_turn(turns, OTF2_PARADIGM_OPENMP);
@@ -48,7 +56,7 @@ static void on_acquired(ompt_mutex_t kind, ompt_wait_id_t lock, const void *retu
     if (body && !token)
         tare_call_count(body);
     if (is_block(kind))
-        open_construct(token ? body : NULL);
+        open_construct(token ? body : NULL, true);
     else
         tare_call_leave(token, true);
 }
@@ -66,7 +74,7 @@ static void on_released(ompt_mutex_t kind, ompt_wait_id_t lock, const void *retu
         struct held_lock held = state->held[at];
         state->held[at] = state->held[--state->held_count];
         const uintptr_t token =
-            is_block(kind) ? 0 : tare_construct_enter(construct_at(held.place, UNSET_LOCK));
+            is_block(kind) ? 0 : tare_construct_enter(construct_at(held.place, UNSET_LOCK), false);
         tare_end_turn(&held.turns, OTF2_PARADIGM_OPENMP);
         tare_call_leave(token, true);
     }

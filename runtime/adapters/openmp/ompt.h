@@ -42,6 +42,8 @@ struct thread_state {
     struct membership teams[MOST_TEAMS];
     struct team forked[MOST_TEAMS];
     struct place *lock_place;
+    ompt_wait_id_t last_lock; // spares the map
+    struct tare_lock_turns *last_turns;
     uint64_t lock_request;
     uint32_t held_count;
     struct held_lock held[MOST_HELD];
@@ -63,10 +65,10 @@ static inline struct membership *own_membership(void) {
 }
 
 // `call` may be NULL, which keeps the nesting without recording anything.
-static inline void open_construct(struct tare_call *call) {
+static inline void open_construct(struct tare_call *call, bool stamped) {
     struct thread_state *state = own_state();
     if (state && state->open_count++ < MOST_OPEN)
-        state->open[state->open_count - 1] = call ? tare_construct_enter(call) : 0;
+        state->open[state->open_count - 1] = call ? tare_construct_enter(call, stamped) : 0;
 }
 
 static inline void close_construct(bool stamped) {

@@ -35,7 +35,7 @@ static void on_create(ompt_data_t *parent, const ompt_frame_t *frame, ompt_data_
     if (!task)
         return;
     *task = (struct task){call, (uint64_t)membership->index << 32 | ++membership->task_count, 0, NULL, false};
-    const uintptr_t token = tare_construct_enter(creation);
+    const uintptr_t token = tare_construct_enter(creation, false);
     record(TARE_TASK_CREATE, membership, task->identity);
     tare_call_leave(token, true);
 }
@@ -49,7 +49,8 @@ static void on_schedule(ompt_data_t *prior_data, ompt_task_status_t status, ompt
         return;
     // Going back to the task that it interrupted, without being complete, is how an untied task is suspended.
     const bool returns = ends || (prior && prior->is_running && next_data == prior->interrupted);
-    if (prior && prior->is_running && returns) {
+    const bool has_left = prior && prior->is_running && returns;
+    if (has_left) {
         close_construct(false);
         if (ends)
             record(TARE_TASK_COMPLETE, membership, prior->identity);
@@ -64,9 +65,10 @@ static void on_schedule(ompt_data_t *prior_data, ompt_task_status_t status, ompt
         next->is_running = true;
         next->outer = membership->task;
         next->interrupted = prior_data;
-        tare_stamp();
+        if (!has_left)
+            tare_stamp();
         record(TARE_TASK_SWITCH, membership, membership->task = next->identity);
-        open_construct(next->call);
+        open_construct(next->call, true);
     }
 }
 

@@ -94,7 +94,7 @@ static void begin_membership(struct thread_state *state, uint64_t data, uint32_t
     // A worker's time belongs under the function that has the region, as the master's does.
     if (index)
         membership->continuation = tare_continue_under(team->callers, team->caller_count);
-    open_construct(construct_at(team->place, PARALLEL));
+    open_construct(construct_at(team->place, PARALLEL), true);
 }
 
 // A worker is told that its last barrier has ended only when it is next needed, so the master notes the time.
@@ -158,15 +158,16 @@ static void on_work(ompt_work_t kind, ompt_scope_endpoint_t endpoint, ompt_data_
                                        : kind == ompt_work_sections  ? SECTIONS
                                        : kind == ompt_work_taskloop  ? TASKLOOP
                                        : kind == ompt_work_workshare ? WORKSHARE
-                                                                     : LOOP));
+                                                                     : LOOP),
+                   false);
     if (kind == ompt_work_single_executor)
-        open_construct(construct_at(place, SINGLE_BODY));
+        open_construct(construct_at(place, SINGLE_BODY), true);
 }
 
 static void on_masked(ompt_scope_endpoint_t endpoint, ompt_data_t *parallel, ompt_data_t *task,
                       const void *return_address) {
     if (endpoint == ompt_scope_begin)
-        open_construct(construct_at(place_of(return_address), MASKED));
+        open_construct(construct_at(place_of(return_address), MASKED), false);
     else
         close_construct(false);
 }
@@ -191,7 +192,8 @@ static void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, omp
                                     ? membership != NULL
                                     : tare_call_is_worth_timing(call) || tare_call_is_affordable(call, 2))
                            ? call
-                           : NULL);
+                           : NULL,
+                       false);
         return;
     }
     if (is_last)

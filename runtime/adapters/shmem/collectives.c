@@ -24,9 +24,7 @@ static uint32_t define_window(struct active_set set, const char *name) {
         .window;
 }
 
-static uint32_t window_of(struct active_set set) {
-    if (all_window == TARE_NONE || set.size == all_pes.size)
-        return all_window;
+static uint32_t window_of_part(struct active_set set) {
     for (const struct known_set *known = known_sets; known; known = known->next)
         if (memcmp(&known->set, &set, sizeof set) == 0)
             return known->window;
@@ -42,22 +40,20 @@ static uint32_t window_of(struct active_set set) {
     return window;
 }
 
-static void begin(const struct call *call) {
-    if (all_window != TARE_NONE)
-        before(call, (struct tare_operation){.kind = TARE_WINDOW_COLLECTIVE_BEGIN, .scope = TARE_NONE});
-}
-
-static void end(struct call *call, struct active_set set, struct tare_operation operation) {
+static inline struct tare_operation end_of(struct active_set set, struct tare_operation operation) {
     operation.kind = TARE_WINDOW_COLLECTIVE_END;
     operation.level |= OTF2_RMA_SYNC_LEVEL_PROCESS;
-    operation.scope = window_of(set);
+    operation.scope = set.size == all_pes.size ? all_window : window_of_part(set);
+    return operation;
+}
+
+static inline void end(struct call *call, struct active_set set, struct tare_operation operation) {
     if (all_window != TARE_NONE)
-        after(call, operation);
+        leave_with(call, end_of(set, operation));
 }
 
 void met(struct call *call, struct active_set set, bool completes_transfers) {
-    begin(call);
-    if (completes_transfers)
+    if (completes_transfers && has_transfers())
         quieted(call, NULL);
     end(call, set,
         (struct tare_operation){.detail = OTF2_COLLECTIVE_OP_BARRIER,
@@ -68,7 +64,6 @@ void met(struct call *call, struct active_set set, bool completes_transfers) {
 // The root's own target is not written.
 void broadcast(struct call *call, struct active_set set, int root, size_t block) {
     const bool is_root = pshmem_my_pe() == set.start + root * set.stride;
-    begin(call);
     end(call, set,
         (struct tare_operation){.detail = OTF2_COLLECTIVE_OP_BCAST,
                                 .peer = (uint32_t)root,
@@ -79,7 +74,6 @@ void broadcast(struct call *call, struct active_set set, int root, size_t block)
 // A collect does not say how much the others gave.
 void exchanged(struct call *call, struct active_set set, OTF2_CollectiveOp kind, size_t block) {
     const size_t total = block * (size_t)set.size;
-    begin(call);
     end(call, set,
         (struct tare_operation){.detail = kind,
                                 .peer = TARE_NONE,
@@ -88,13 +82,19 @@ void exchanged(struct call *call, struct active_set set, OTF2_CollectiveOp kind,
 }
 
 void reallocated(struct call *call, OTF2_CollectiveOp kind, const void *old, const void *new, size_t bytes) {
-    begin(call);
+    if (all_window == TARE_NONE)
+        return;
     if (old)
         before(call, (struct tare_operation){.kind = TARE_FREE, .scope = TARE_NONE, .id = (uintptr_t)old});
-    end(call, all_pes, (struct tare_operation){.detail = kind, .peer = TARE_NONE});
+    after(call, end_of(all_pes, (struct tare_operation){.detail = kind, .peer = TARE_NONE}));
     if (new)
         after(call, (struct tare_operation){
                         .kind = TARE_ALLOCATE, .scope = TARE_NONE, .bytes = bytes, .id = (uintptr_t)new});
+}
+
+static void change_window(struct call *call, OTF2_CollectiveOp kind) {
+    before(call, (struct tare_operation){.kind = TARE_WINDOW_COLLECTIVE_BEGIN, .scope = TARE_NONE});
+    exchanged(call, all_pes, kind, 0);
 }
 
 void start_shmem(struct call *call) {
@@ -102,7 +102,7 @@ void start_shmem(struct call *call) {
         return;
     all_pes = (struct active_set){0, 1, pshmem_n_pes()};
     all_window = define_window(all_pes, "All PEs");
-    exchanged(call, all_pes, OTF2_COLLECTIVE_OP_CREATE_HANDLE, 0);
+    change_window(call, OTF2_COLLECTIVE_OP_CREATE_HANDLE);
 }
 
 static void finalize_shmem(void) {
@@ -113,7 +113,7 @@ void end_shmem(struct call *call) {
     finalize_shmem();
     if (!tare_mpi_job_is_ending())
         return;
-    exchanged(call, all_pes, OTF2_COLLECTIVE_OP_DESTROY_HANDLE, 0);
+    change_window(call, OTF2_COLLECTIVE_OP_DESTROY_HANDLE);
     all_window = TARE_NONE;
 }
 

@@ -38,9 +38,10 @@ void exchanged(struct call *call, struct active_set set, OTF2_CollectiveOp kind,
 
 // transfers.c: a null context is the default one.
 extern _Thread_local uint64_t blocking_id;
+extern _Thread_local unsigned pending_count;
+// 0 if the transfer will not be recorded.
 uint64_t new_transfer_id(void);
 uint64_t pending_id(shmem_ctx_t context);
-bool has_transfers(void);
 void quieted(struct call *call, shmem_ctx_t context);
 void waited(struct call *call);
 void changed_lock(struct call *call, uint8_t kind, const volatile long *lock);
@@ -52,37 +53,44 @@ IN_WRAPPER uint64_t kept_or_new(uint64_t *id) {
     return *id ? *id : (*id = new_transfer_id());
 }
 
-IN_WRAPPER void transfer(const struct call *call, shmem_ctx_t context, uint8_t kind, size_t bytes, int pe,
+IN_WRAPPER void open_call(struct call *call, struct tare_operation operation) {
+    if (__builtin_expect(all_window != TARE_NONE, 1))
+        enter_with(call, operation);
+    else
+        call->token = tare_call_enter(call->region);
+}
+
+IN_WRAPPER void transfer(struct call *call, shmem_ctx_t context, uint8_t kind, size_t bytes, int pe,
                          bool goes_on) {
-    if (all_window != TARE_NONE)
-        before(call,
-               (struct tare_operation){.kind = kind,
-                                       .scope = all_window,
-                                       .peer = (uint32_t)pe,
-                                       .bytes = bytes,
-                                       .id = goes_on ? pending_id(context) : kept_or_new(&blocking_id)});
+    open_call(call, (struct tare_operation){.kind = kind,
+                                            .scope = all_window,
+                                            .peer = (uint32_t)pe,
+                                            .bytes = bytes,
+                                            .id = goes_on ? pending_id(context) : kept_or_new(&blocking_id)});
 }
 
-IN_WRAPPER void atomic(const struct call *call, OTF2_RmaAtomicType type, size_t sent, size_t received,
-                       int pe) {
-    if (all_window != TARE_NONE)
-        before(call, (struct tare_operation){.kind = TARE_ATOMIC,
-                                             .detail = type,
-                                             .scope = all_window,
-                                             .peer = (uint32_t)pe,
-                                             .bytes = sent,
-                                             .received = received,
-                                             .id = kept_or_new(&blocking_id)});
-}
-
-IN_WRAPPER void complete(struct call *call, uint8_t kind, uint64_t id) {
-    if (id)
-        after(call, (struct tare_operation){.kind = kind, .scope = all_window, .id = id});
+IN_WRAPPER void atomic(struct call *call, OTF2_RmaAtomicType type, size_t sent, size_t received, int pe) {
+    open_call(call, (struct tare_operation){.kind = TARE_ATOMIC,
+                                            .detail = type,
+                                            .scope = all_window,
+                                            .peer = (uint32_t)pe,
+                                            .bytes = sent,
+                                            .received = received,
+                                            .id = kept_or_new(&blocking_id)});
 }
 
 IN_WRAPPER void transferred(struct call *call, bool goes_on) {
-    if (!goes_on)
-        complete(call, TARE_TRANSFER_DONE, blocking_id);
+    if (!goes_on && blocking_id)
+        leave_with(call, (struct tare_operation){
+                             .kind = TARE_TRANSFER_DONE, .scope = all_window, .id = blocking_id});
+}
+
+IN_WRAPPER void begin_collective(struct call *call) {
+    open_call(call, (struct tare_operation){.kind = TARE_WINDOW_COLLECTIVE_BEGIN, .scope = TARE_NONE});
+}
+
+IN_WRAPPER bool has_transfers(void) {
+    return blocking_id || pending_count;
 }
 
 #pragma GCC visibility pop

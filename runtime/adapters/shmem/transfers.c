@@ -14,15 +14,15 @@ struct pending {
 
 _Thread_local uint64_t blocking_id;
 static _Thread_local struct pending pending[CONTEXTS];
-static _Thread_local unsigned pending_count;
+_Thread_local unsigned pending_count;
 
 uint64_t new_transfer_id(void) {
     static _Atomic uint64_t last;
-    return ++last;
+    return all_window != TARE_NONE && tare_is_recording() ? ++last : 0;
 }
 
 // The context's place, or else the first free one.
-static struct pending *pending_of(shmem_ctx_t context) {
+static inline struct pending *pending_of(shmem_ctx_t context) {
     context = context ? context : SHMEM_CTX_DEFAULT;
     struct pending *place = pending;
     while (place < pending + pending_count && place->context != context)
@@ -36,12 +36,14 @@ static struct pending *pending_of(shmem_ctx_t context) {
 
 uint64_t pending_id(shmem_ctx_t context) {
     struct pending *own = pending_of(context);
-    pending_count += !own->id;
-    return kept_or_new(&own->id);
+    if (!own->id)
+        pending_count += kept_or_new(&own->id) != 0;
+    return own->id;
 }
 
-bool has_transfers(void) {
-    return blocking_id || pending_count;
+static void complete(struct call *call, uint8_t kind, uint64_t id) {
+    if (id)
+        after(call, (struct tare_operation){.kind = kind, .scope = all_window, .id = id});
 }
 
 void quieted(struct call *call, shmem_ctx_t context) {
@@ -56,7 +58,7 @@ void quieted(struct call *call, shmem_ctx_t context) {
 
 void waited(struct call *call) {
     if (all_window != TARE_NONE)
-        after(call, (struct tare_operation){.kind = TARE_WAIT_ON_VALUE, .scope = all_window});
+        leave_with(call, (struct tare_operation){.kind = TARE_WAIT_ON_VALUE, .scope = all_window});
 }
 
 // The symmetric heap has one address in all PEs, but the executable with its variables need not.
@@ -67,9 +69,9 @@ static uint64_t lock_id(const volatile long *lock) {
 
 void changed_lock(struct call *call, uint8_t kind, const volatile long *lock) {
     if (all_window != TARE_NONE)
-        after(call, (struct tare_operation){.kind = kind,
-                                            .detail = OTF2_LOCK_EXCLUSIVE,
-                                            .scope = all_window,
-                                            .peer = TARE_NONE,
-                                            .id = lock_id(lock)});
+        leave_with(call, (struct tare_operation){.kind = kind,
+                                                 .detail = OTF2_LOCK_EXCLUSIVE,
+                                                 .scope = all_window,
+                                                 .peer = TARE_NONE,
+                                                 .id = lock_id(lock)});
 }

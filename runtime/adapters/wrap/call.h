@@ -12,18 +12,19 @@ struct call {
 };
 
 // A plain call is always timed, and a cheap one until it proves frequent. A poll is recorded once it
-// succeeds.
+// succeeds. A brief one is entered by enter_with.
 #define WRAP_TOKEN_plain tare_call_enter(&region)
 #define WRAP_TOKEN_cheap (tare_call_is_worth_timing(&region) ? tare_call_enter(&region) : 0)
 #define WRAP_TOKEN_converts WRAP_TOKEN_cheap
 #define WRAP_TOKEN_polls 0
+#define WRAP_TOKEN_brief 0
 
 // The includer defines WRAP_KIND and WRAP_FILE, the region's kind and what Score-P gives as its file.
 #define WRAP_REGION(name, kind, role) TARE_CALL(name, WRAP_FILE, kind, role)
 #define WRAP_ENTER(name, role, manner)                                                                       \
     static struct tare_call region = WRAP_REGION(name, WRAP_KIND, role);                                     \
     struct call call = {.region = &region, .token = WRAP_TOKEN_##manner}
-#define WRAP_LEAVE() tare_call_leave(call.token, call.stamped)
+#define WRAP_LEAVE() (call.token ? tare_call_leave(call.token, call.stamped) : (void)0)
 
 static inline void before(const struct call *call, struct tare_operation operation) {
     if (call->token)
@@ -37,6 +38,21 @@ static inline void after(struct call *call, struct tare_operation operation) {
     const bool is_first = !call->stamped;
     call->stamped = true;
     tare_operate_in_parts(TARE_PARTS_OF(operation), is_first);
+}
+
+// These two save a call into the runtime each.
+static inline __attribute__((always_inline)) void enter_with(struct call *call,
+                                                             struct tare_operation operation) {
+    call->token = tare_call_enter_in_parts(call->region, TARE_PARTS_OF(operation));
+}
+
+static inline void leave_with(struct call *call, struct tare_operation operation) {
+    if (call->stamped || !call->token) {
+        before(call, operation);
+        return;
+    }
+    tare_call_leave_in_parts(call->token, TARE_PARTS_OF(operation));
+    call->token = 0;
 }
 
 void begin_poll(struct call *call);

@@ -1,7 +1,11 @@
-// An OpenMP tool that takes the callbacks that Tare takes, and does nothing in them.
+// An OpenMP tool that takes the callbacks that Tare takes, and only reads the clock in them.
+#include "cycles.h"
+
 #include <omp-tools.h>
 
-static void ignore(void) {}
+static void read_clock(void) {
+    __asm__ volatile("" : : "r"(cycles()));
+}
 
 static int initialize(ompt_function_lookup_t look_up, int device, ompt_data_t *data) {
     static const ompt_callbacks_t events[] = {ompt_callback_parallel_begin, ompt_callback_parallel_end,
@@ -9,7 +13,7 @@ static int initialize(ompt_function_lookup_t look_up, int device, ompt_data_t *d
                                               ompt_callback_mutex_acquire,  ompt_callback_mutex_acquired,
                                               ompt_callback_mutex_released};
     for (unsigned i = 0; i < sizeof events / sizeof *events; i++)
-        ((ompt_set_callback_t)look_up("ompt_set_callback"))(events[i], ignore);
+        ((ompt_set_callback_t)look_up("ompt_set_callback"))(events[i], read_clock);
     return 1;
 }
 
