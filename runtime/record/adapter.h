@@ -145,11 +145,13 @@ void tare_job_found(struct tare_job_place *place, uint32_t size, uint32_t paradi
 void tare_job_join(const struct tare_job_place *place, uint32_t rank, uint32_t size, uint32_t paradigm);
 // For the clock's matches, and to tell whether two processes of a host share a clock.
 struct tare_process_file *tare_job_process(void);
-// The directory that the run would be made in.
+// Makes the directory that the run would be made in.
 const char *tare_job_parent_directory(char path[4096]);
 // Stops all recording; the caller finishes the run. The status is -1 if it is not known.
 void tare_job_end(int status);
 
+// Messages come from rank 0 alone, and from a rank that has called this.
+void tare_speak_for_job(void);
 __attribute__((format(printf, 1, 2))) void tare_adapter_say(const char *format, ...);
 
 #pragma GCC visibility pop

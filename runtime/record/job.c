@@ -53,6 +53,10 @@ void tare_job_end(int status) {
     tare_end_recording();
 }
 
+void tare_speak_for_job(void) {
+    tare_speaks = true;
+}
+
 void tare_adapter_say(const char *format, ...) {
     char text[1024];
     va_list arguments;

@@ -53,8 +53,17 @@ void tare_run_prepare(void) {
                  tare_launcher_rank());
 }
 
+static void make_parents(char *path) {
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0777);
+        *slash = '/';
+    }
+}
+
 char *tare_run_parent(char *path) {
     snprintf(path, PATH_MAX, "%.*s", (int)wanted_length, wanted);
+    make_parents(path);
     *(strrchr(path, '/') ? strrchr(path, '/') : path) = '\0';
     return path;
 }
@@ -68,14 +77,6 @@ char *tare_spool_path(char *path, const char *name, uint32_t number) {
     snprintf(path, PATH_MAX, number == TARE_NONE ? "%s/spool/%u/%s" : "%s/spool/%u/%s-%u", directory,
              own_rank, name, number);
     return path;
-}
-
-static void make_parents(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
-    }
 }
 
 static bool holds_results(char *path) {

@@ -158,6 +158,7 @@ void tare_unlock(const sigset_t *saved_signals) {
 static struct stat first_stderr;
 
 static unsigned long launcher_rank;
+bool tare_speaks;
 
 unsigned long tare_launcher_rank(void) {
     return launcher_rank;
@@ -193,7 +194,7 @@ void tare_say(const char *format, ...) {
     sigaddset(&fatal, SIGPIPE);
     sigaddset(&fatal, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &fatal, &saved);
-    if (!launcher_rank && tare_stderr_is_unchanged() &&
+    if ((!launcher_rank || tare_speaks) && tare_stderr_is_unchanged() &&
         syscall(SYS_write, STDERR_FILENO, line, length + 1) < 0 && (errno == EPIPE || errno == EFBIG))
         syscall(SYS_rt_sigtimedwait, &fatal, NULL, &(struct timespec){0}, _NSIG / 8);
     pthread_sigmask(SIG_SETMASK, &saved, NULL);

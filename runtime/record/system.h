@@ -46,6 +46,7 @@ unsigned long tare_launcher_rank(void);
 // Writes "tare: ..." as one line, unless descriptor 2 is no longer what it was at the start. In a job only
 // rank 0 speaks, since all would say the same; what the others lose is counted in the run.
 __attribute__((format(printf, 1, 2))) void tare_say(const char *format, ...);
+extern bool tare_speaks; // even if this is not rank 0
 void tare_note_surroundings(void);
 bool tare_stderr_is_unchanged(void);
 const char *tare_error_text(int number);

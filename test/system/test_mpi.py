@@ -126,6 +126,20 @@ def test_several_programs_in_one_job(lab, jobs):
         assert "not every rank" in lab.run(*mpirun(3), "sh", "-c", script, timeout=30).stderr
 
 
+@pytest.mark.parametrize("chosen, ranks", [("*", [5]), ("0", [1]), ("[0124]", 4 * [1]), ("[234]", 3 * [1])])
+def test_ranks_with_and_without_tare_on_several_hosts(lab, chosen, ranks):
+    """The hosts are daemons on this machine, which the launcher starts through a stand-in for ssh."""
+    plain = lab.build("jobs.cpp", "-DOMPI_SKIP_MPICXX", compiler="mpicxx", plain=True)
+    agent = lab.write("agent", f'#!/bin/sh\nexport TMPDIR={lab.folder}/$1; mkdir $TMPDIR; shift; exec sh -c "$*"\n')
+    agent.chmod(0o755)
+    script = f"case $PMIX_RANK in {chosen}) exec {TARE} run {plain};; esac; exec {plain}"
+    output = lab.run(*mpirun(5), "--host", "a:1,b:2,c:2", "--mca", "plm_rsh_agent", agent, "--mca", "btl", "self,tcp",
+                     "--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo",
+                     "--mca", "plm_rsh_no_tree_spawn", 1, "sh", "-c", script, timeout=60)
+    assert ("not every rank" in output.stderr) == (ranks != [5]) and not list(lab.folder.glob(".tare*"))
+    assert [report(path.parent)["ranks"] for path in lab.folder.glob("run*/**/profile.jsonl")] == ranks
+
+
 @up_to_three_tries
 def test_time_spent_polling_goes_to_the_poll(lab):
     """Rank 0 polls for 0.3 s in a tight loop, then for 0.3 s between calls that keep the sampler going."""

@@ -118,14 +118,17 @@ bool tare_mpi_job_start(uint32_t paradigm) {
     if (tried)
         return joined;
     tried = true;
-    if (!all_are_present()) {
-        tare_adapter_say(
-            "not every rank of this job has Tare, so messages are not traced; start each with `tare run`");
-        return false;
-    }
     int rank, size, key;
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
     PMPI_Comm_size(MPI_COMM_WORLD, &size);
+    const bool is_whole = all_are_present(rank, size);
+    withdraw_presence();
+    if (!is_whole) {
+        tare_adapter_say(
+            "not every rank of this job has Tare and can write to the same directory, so messages are "
+            "not traced; start each with `tare run`, and give all the same TARE_OUTPUT");
+        return false;
+    }
     if (rank == 0)
         tare_job_found(&place, (uint32_t)size, paradigm);
     if (size == 1)

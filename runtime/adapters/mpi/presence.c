@@ -1,77 +1,87 @@
-// Each rank leaves a file in the launcher's folder on its host. In a job of several programs, the first rank
-// of each also leaves one beside the run, where other hosts see it.
+// The files are beside the run or, for a job on one host, in the launcher's folder. The answer is gathered up
+// a binary tree of ranks and passed down again, so that each looks for three files only.
 #include "adapters/mpi/presence.h"
 #include "record/adapter.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static char shared_marker[PATH_MAX];
-static bool is_on_host_list;
+enum { TAG = 0 }; // these messages come before any of the program's between the same two ranks
 
-static long number_in(const char *variable) {
-    const char *text = getenv(variable);
-    return text ? strtol(text, NULL, 10) : -1;
-}
+static char prefix[PATH_MAX]; // of the files' paths
+static int own_rank;
+static bool is_announced, owns_file;
 
-static char *marker(char path[PATH_MAX], const char *folder, long rank) {
-    snprintf(path, PATH_MAX, "%s/.tare-job-%s-%ld", folder, getenv("PMIX_NAMESPACE"), rank);
+static char *file_of(char path[PATH_MAX + 16], int rank) {
+    snprintf(path, PATH_MAX + 16, "%s%d", prefix, rank);
     return path;
 }
 
-static char *host_marker(char path[PATH_MAX], long local_rank) {
-    return marker(path, getenv("PMIX_SERVER_TMPDIR"), local_rank);
-}
-
-static char *program_marker(char path[PATH_MAX], long first_rank) {
-    return marker(path, tare_job_parent_directory((char[PATH_MAX]){0}), first_rank);
-}
-
-static bool create(const char *path) {
-    return close(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) == 0;
-}
-
-// Whether the test holds for the first rank of each program. A job of one program has none to test.
-static bool for_each_program(bool (*test)(long first_rank)) {
-    char *sizes = getenv("OMPI_APP_CTX_NUM_PROCS");
-    if (!sizes || !strchr(sizes, ' ') || !getenv("PMIX_NAMESPACE"))
-        return true;
-    for (long first = 0, size; (size = strtol(sizes, &sizes, 10)) > 0; first += size)
-        if (!test(first))
-            return false;
-    return true;
-}
-
-static bool announce_program(long first_rank) {
-    if (number_in("OMPI_COMM_WORLD_RANK") == first_rank)
-        create(program_marker(shared_marker, first_rank));
-    return true;
-}
-
-static bool has_program(long first_rank) {
-    return access(program_marker((char[PATH_MAX]){0}, first_rank), F_OK) == 0;
-}
-
 void announce_presence(void) {
-    const long local_rank = number_in("OMPI_COMM_WORLD_LOCAL_RANK");
-    is_on_host_list = local_rank >= 0 && getenv("PMIX_NAMESPACE") && getenv("PMIX_SERVER_TMPDIR") &&
-                      create(host_marker((char[PATH_MAX]){0}, local_rank));
-    for_each_program(announce_program);
+    const char *job = getenv("PMIX_NAMESPACE"), *rank = getenv("PMIX_RANK"),
+               *on_host = getenv("PMIX_SERVER_TMPDIR"), *size = getenv("OMPI_COMM_WORLD_SIZE"),
+               *local_size = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+    if (!job || !rank)
+        return;
+    const bool is_local = on_host && size && local_size && strcmp(size, local_size) == 0;
+    snprintf(prefix, sizeof prefix, "%s/.tare-job-%s-",
+             is_local ? on_host : tare_job_parent_directory((char[PATH_MAX]){0}), job);
+    own_rank = atoi(rank);
+    // The file is there already if this process is a helper that the rank has started.
+    const int file =
+        open(file_of((char[PATH_MAX + 16]){0}, own_rank), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    owns_file = file >= 0;
+    is_announced = owns_file || errno == EEXIST;
+    if (owns_file)
+        close(file);
 }
 
-bool all_are_present(void) {
-    for (long rank = is_on_host_list ? number_in("OMPI_COMM_WORLD_LOCAL_SIZE") : 0; rank-- > 0;)
-        if (access(host_marker((char[PATH_MAX]){0}, rank), F_OK) != 0)
-            return false;
-    return for_each_program(has_program);
+static bool is_present(int rank) {
+    return access(file_of((char[PATH_MAX + 16]){0}, rank), F_OK) == 0;
 }
 
-// The launcher removes its own folder.
+static bool hear_from(int rank) {
+    int answer = false;
+    PMPI_Recv(&answer, 1, MPI_INT, rank, TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return answer;
+}
+
+static void tell(int rank, int answer) {
+    PMPI_Send(&answer, 1, MPI_INT, rank, TAG, MPI_COMM_WORLD);
+}
+
+bool all_are_present(int rank, int size) {
+    if (!*prefix || size == 1)
+        return true;
+    if (!is_announced)
+        return false;
+    const int parent = (rank - 1) / 2, first_child = 2 * rank + 1;
+    bool all = true, has_child[2] = {false, false};
+    for (int i = 0; i < 2 && first_child + i < size; i++) {
+        has_child[i] = is_present(first_child + i);
+        all &= has_child[i] && hear_from(first_child + i);
+    }
+    if (rank > 0 && is_present(parent)) {
+        tell(parent, all);
+        all = hear_from(parent);
+    } else if (rank > 0) {
+        all = false;
+        tare_speak_for_job();
+    }
+    for (int i = 0; i < 2; i++)
+        if (has_child[i])
+            tell(first_child + i, all);
+    return all;
+}
+
 void withdraw_presence(void) {
-    if (*shared_marker)
-        unlink(shared_marker);
+    if (owns_file)
+        unlink(file_of((char[PATH_MAX + 16]){0}, own_rank));
+    owns_file = false;
 }
