@@ -56,7 +56,7 @@ demo() {
 }
 
 lint() {
-    git ls-files -z '*.c' '*.cpp' '*.h' | xargs -0 clang-format-19 --dry-run -Werror
+    git ls-files -z '*.c' '*.cpp' '*.cu' '*.h' | xargs -0 clang-format-19 --dry-run -Werror
     git ls-files -z '*.sh' '*.bash' .ci/run | xargs -0 shellcheck
     git ls-files -z '*.py' | xargs -0 /usr/bin/python3 -m flake8
     run-clang-tidy-19 -quiet -j "$(nproc)" -p "$TARE_BUILD" -extra-arg=-Wno-unknown-warning-option \

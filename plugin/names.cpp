@@ -1,4 +1,5 @@
 #include "names.h"
+#include "filter/generated.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Demangle/Demangle.h>
@@ -25,10 +26,7 @@ bool is_compiler_made(StringRef linker_name, bool fortran) {
     if (fortran) // Flang writes a `main` that calls the main program, and helpers for intrinsics.
         return linker_name == "main" || linker_name.starts_with("_Fortran") ||
                linker_name.starts_with("fir.");
-    // Start-up code, then thunks and thread-local wrappers.
-    static constexpr StringLiteral prefixes[] = {
-        "__cxx_global_", "_GLOBAL__", "__clang_", "__tls_init", "__omp_", "_ZTh", "_ZTv", "_ZTc", "_ZTW"};
-    return any_of(prefixes, [&](StringRef prefix) { return linker_name.starts_with(prefix); });
+    return tare_is_generated(linker_name.str().c_str());
 }
 
 // Flang writes each scope as one capital letter and a lower-case name: _QMgridFouterPinner.

@@ -45,9 +45,12 @@ static enum status print_for_gcc(GError **error) {
     }
     g_autofree char *headers = library_path("../../include"), *runtime = library_path("libtare-runtime.so");
     // GCC puts the hooks even into what it inlines, such as each operator of the standard library.
-    printf("-finstrument-functions "
-           "-finstrument-functions-exclude-file-list=/usr/include/,/include/c++/,/lib/gcc/ "
-           "-DTARE_ENABLED=1 -idirafter%s -Wl,--push-state,--no-as-needed,%s,--pop-state\n",
+    // There are no commas, since nvcc splits options at them.
+#define EXCLUDE " -finstrument-functions-exclude-file-list="
+    printf("-finstrument-functions" EXCLUDE "/usr/include/" EXCLUDE "/include/c++/" EXCLUDE
+           "/lib/gcc/" EXCLUDE "/include/crt/"
+           " -DTARE_ENABLED=1 -idirafter%s -Xlinker --push-state -Xlinker --no-as-needed -Xlinker %s "
+           "-Xlinker --pop-state\n",
            headers, runtime);
     return SUCCEEDED;
 }

@@ -1,8 +1,7 @@
 // A device is in no list of threads. Instead it writes under the lock, which whoever freezes or moves the
 // spool must take.
 #include "record/device.h"
-#include "record/buffer.h"
-#include "record/definitions.h"
+#include "record/calls.h"
 #include "record/run.h"
 
 #include <stdio.h>
@@ -42,8 +41,7 @@ static void put_value(struct tare_thread *device, const char *name, double value
 }
 
 static void put_region(struct tare_thread *device, const struct tare_device_work *work) {
-    const struct tare_call *call = work->call;
-    const uint32_t region = tare_define_region(call->name, strlen(call->name), call->file, 0, call->kind);
+    const uint32_t region = work->call ? region_of(work->call) : TARE_NONE;
     if (region == TARE_NONE)
         return;
     for (uint32_t i = 0; i < work->caller_count; i++)
@@ -62,13 +60,14 @@ void tare_device_put(struct tare_thread *device, const struct tare_device_work *
     tare_lock(&signals);
     if (device->cursor >= device->limit)
         tare_buffer_extend(device);
-    if (work->start < device->last_time)
+    if (work->call && work->start < device->last_time)
         tare_count_incident(TARE_DEVICE_OVERLAPS, 1);
     tare_put_time(device, work->start);
     put_link(device, TARE_AWAIT, work->awaits);
     put_region(device, work);
     tare_put_time(device, work->end);
-    put_link(device, TARE_SIGNAL, work->signals);
+    for (uint32_t i = 0; i < work->signal_count; i++)
+        put_link(device, TARE_SIGNAL, work->signals);
     tare_unlock(&signals);
 }
 

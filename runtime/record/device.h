@@ -7,12 +7,14 @@
 
 // One piece of work. Times are those of tare_call_time().
 struct tare_device_work {
-    struct tare_call *call;
+    struct tare_call *call; // NULL if there are only signals
     uint64_t start, end;
     const uint32_t *callers; // as from tare_open_regions; at most TARE_MAX_PATH
     uint32_t caller_count;
-    uint64_t awaits, signals; // the ids of an AWAIT before it and a SIGNAL after it; 0 for none
-    const char *value_name;   // may be NULL
+    uint64_t awaits;  // the id of an AWAIT before it; 0 for none
+    uint64_t signals; // the id of the SIGNALs after it
+    uint32_t signal_count;
+    const char *value_name; // may be NULL
     double value;
 };
 

@@ -1,6 +1,8 @@
 // Stands in for CUPTI and for the driver. It makes callbacks, and constructs records by CUPTI's own headers.
 // Its clock has another origin than the host's, and it hands the records over late and backwards.
+#define _GNU_SOURCE
 #include <cupti.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -12,14 +14,19 @@ union record {
     CUpti_ActivityMemset4 set;
 };
 
-enum { HELD = 1000 };
+enum { HELD = 1000, STREAMS = 4096 };
 static union record records[HELD];
 static size_t held;
 static CUpti_CallbackFunc callback;
 static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
+static CUpti_TimestampCallbackFunc host_clock;
+static struct moment {
+    uint64_t device, host;
+} first;
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static uint32_t correlation;
-static uint64_t busy_until[2][4];
+static uint64_t busy_until[2][STREAMS];
 static char enabled[CUPTI_ACTIVITY_KIND_COUNT], domains[CUPTI_CB_DOMAIN_SIZE];
 
 static uint64_t now(void) {
@@ -28,8 +35,21 @@ static uint64_t now(void) {
     return 1700000000000000000u + time.tv_sec * 1000000000u + time.tv_nsec;
 }
 
-CUptiResult cuptiGetTimestamp(uint64_t *time) {
-    return *time = now(), CUPTI_SUCCESS;
+static struct moment both_clocks(void) {
+    for (;;) {
+        const struct moment moment = {now(), host_clock()};
+        if (now() - moment.device < 1000)
+            return moment;
+    }
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc function) {
+    return host_clock = function, first = both_clocks(), CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+    return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc function, void *data) {
@@ -64,12 +84,33 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t size, CUpti_Activ
     return (uint8_t *)*record < buffer + size ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
 }
 
+// The two times have the same place in every kind of record. The rate is fitted once, so that order is kept.
+static void convert(union record *record) {
+    static double rate;
+    while (!rate && now() - first.device < 10000000)
+        continue;
+    if (!rate) {
+        const struct moment last = both_clocks();
+        rate = (double)(last.host - first.host) / (double)(last.device - first.device);
+    }
+    for (uint64_t *time = &record->kernel.start; time <= &record->kernel.end; time++)
+        *time = *time ? first.host + (uint64_t)((double)(*time - first.device) * rate) : 0;
+}
+
 CUptiResult cuptiActivityFlushAll(uint32_t flag) {
     uint8_t *buffer;
     size_t size, most, used = 0;
-    for (request(&buffer, &size, &most); held; used += sizeof *records)
-        memcpy(buffer + used, &records[--held], sizeof *records);
-    complete(NULL, 0, buffer, size, used);
+    pthread_mutex_lock(&lock);
+    const int is_ready = flag || held == HELD || (held && records[held - 1].kernel.end + 1000000 < now());
+    for (request(&buffer, &size, &most); is_ready && held; used += sizeof *records) {
+        convert(&records[--held]);
+        memcpy(buffer + used, &records[held], sizeof *records);
+    }
+    if (used)
+        complete(NULL, 0, buffer, size, used);
+    else
+        free(buffer);
+    pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;
 }
 
@@ -95,16 +136,18 @@ static void tell(CUpti_CallbackDomain domain, CUpti_CallbackId id, const char *n
     do {                                                                                                     \
         uint64_t *end = &busy_until[device][stream], start = *end > now() ? *end : now();                    \
         *end = start + 1000 * (uint64_t)microseconds;                                                        \
+        pthread_mutex_lock(&lock);                                                                           \
         if (held == HELD)                                                                                    \
             cuptiActivityFlushAll(0);                                                                        \
         if (enabled[CUPTI_ACTIVITY_KIND_##kind_])                                                            \
             records[held++] = (union record){.member = {CUPTI_ACTIVITY_KIND_##kind_, .deviceId = device,     \
                                                         .streamId = stream, .correlationId = correlation,    \
                                                         .start = start, .end = *end, __VA_ARGS__}};          \
+        pthread_mutex_unlock(&lock);                                                                         \
     } while (0)
 
 static void await(int device, int stream) {
-    while (now() < busy_until[device][stream])
+    while (busy_until[device][stream] && now() < busy_until[device][stream])
         nanosleep(&(struct timespec){0, 100000}, NULL);
 }
 
@@ -138,7 +181,7 @@ void fake_copy(int device, int stream, int kind, size_t bytes, int microseconds)
 
 void fake_synchronize(int device) {
     RUNTIME(cudaDeviceSynchronize, v3020, ENTER, ++correlation);
-    for (int stream = 0; stream < 4; stream++)
+    for (int stream = 0; stream < STREAMS; stream++)
         await(device, stream);
     RUNTIME(cudaDeviceSynchronize, v3020, EXIT, correlation);
 }

@@ -1,6 +1,7 @@
 // Works two GPUs of fake_cupti.c. Usage: gpu_work [LAUNCHES [CALLS]], for a chain of that many kernels, each
 // after that many calls of a tiny function.
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 #ifdef WITH_MPI
@@ -56,12 +57,22 @@ int main(int count, char **words) {
         chain(atoi(words[1]), count > 2 ? atoi(words[2]) : 0);
         return 0;
     }
+    if (getenv("STREAMS")) {
+        for (int stream = 0; stream < atoi(getenv("STREAMS")); stream++)
+            fake_launch(0, stream, "link", 10);
+        fake_synchronize(0);
+        return 0;
+    }
     for (int device = 0; device < 2; device++) {
         upload(device);
         solve(device);
     }
     usleep(50000);
     download();
+    if (getenv("KILLED")) {
+        sleep(1);
+        raise(SIGKILL);
+    }
     if (getenv("DROPPED"))
         fake_launch_unfinished(0);
 #ifdef WITH_MPI

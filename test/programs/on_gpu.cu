@@ -85,6 +85,8 @@ STEP graph() {
         spin<<<1, 1, 0, stream>>>(2000);
     cudaStreamEndCapture(stream, &captured);
     cudaGraphInstantiate(&runnable, captured);
+    cudaDeviceSynchronize();
+    cudaMemcpy(&count, &count, 0, cudaMemcpyDefault);
     for (int i = 0; i < 10; i++) {
         cudaGraphLaunch(runnable, stream);
         cudaStreamSynchronize(stream);
@@ -167,14 +169,38 @@ STEP polling() {
     spin<<<1, 1>>>(200000);
     while (cudaStreamQuery(nullptr) == cudaErrorNotReady)
         continue;
-    cudaGetLastError();
+}
+
+// The copy is not asynchronous, since the host's memory is not pinned.
+STEP pageable() {
+    int *number;
+    cudaMalloc(&number, sizeof *number);
+    warm_up();
+    spin<<<1, 1>>>(200000);
+    cudaMemcpyAsync(&count, number, sizeof count, cudaMemcpyDeviceToHost);
+    cudaDeviceSynchronize();
+}
+
+// The next two work only if nothing has started CUDA yet.
+STEP hidden() {
+    setenv("CUDA_VISIBLE_DEVICES", "", true);
+    exit(cudaGetDeviceCount(&count) != cudaErrorNoDevice);
+}
+
+STEP forked_first() {
+    int status = 0;
+    if (fork() == 0 || (wait(&status), status == 0))
+        basics();
+    else
+        exit(1);
 }
 
 int main(int word_count, char **words) {
 #define SCENE(name) {#name, name}
     const std::map<std::string, void (*)()> scenes = {
-        SCENE(basics),     SCENE(graph),  SCENE(threads), SCENE(many_streams), SCENE(reset),  SCENE(forked),
-        SCENE(unfinished), SCENE(killed), SCENE(flood),   SCENE(lockstep),     SCENE(polling)};
+        SCENE(basics),  SCENE(graph),      SCENE(threads), SCENE(many_streams), SCENE(reset),
+        SCENE(forked),  SCENE(unfinished), SCENE(killed),  SCENE(flood),        SCENE(lockstep),
+        SCENE(polling), SCENE(pageable),   SCENE(hidden),  SCENE(forked_first)};
 #ifdef WITH_MPI
     MPI_Init(nullptr, nullptr);
 #endif

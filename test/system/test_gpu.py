@@ -1,24 +1,16 @@
-"""CUDA, through a stand-in for CUPTI whose records have known times; and on a GPU if there is one."""
+"""CUDA, through a stand-in for CUPTI whose records have known times."""
 import re
-from pathlib import Path
 
 import pytest
 
 from conftest import PROGRAMS
 from support.browser import Browser
+from support.cuda import HAS_CUDA, headers
 from support.noise import up_to_three_tries
-from support.tare import BUILD, CC, ROOT, report, run, tare
+from support.tare import BUILD, CC, report, run, tare
 
-pytestmark = pytest.mark.skipif("CUDA" not in tare("--version").stdout, reason="Tare was built without CUDA")
+pytestmark = pytest.mark.skipif(not HAS_CUDA, reason="Tare was built without CUDA")
 SCALE = "void scale<double>(double*)"
-
-
-def setting(name):
-    return re.search(f"^TARE_{name}:.*=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
-
-
-def headers():
-    return "-isystem", setting("CUPTI_HEADERS"), "-isystem", setting("CUDA_HEADERS")
 
 
 def near(seconds):
@@ -100,6 +92,17 @@ def test_more_launches_than_are_remembered(lab, fake):
     assert "unmatched_waits" not in result["incidents"]
 
 
+def test_more_streams_than_have_a_location(lab, fake):
+    result = measure(lab, fake, STREAMS=3000)
+    assert result.calls["link"] == 3000 and result["incidents"].keys() <= {"no_sampler"}
+    assert result["gpu"]["kernel_s"] == near(0.03)
+
+
+def test_a_killed_run_keeps_its_work(lab, fake):
+    lab.run(lab.build("gpu_work.c", "-O2", fake), status=-9, LD_LIBRARY_PATH=fake.parent, KILLED=1)
+    check_totals(report(lab.last)["gpu"])
+
+
 def test_ranks(lab, fake):
     program = lab.build("gpu_work.c", "-O2", "-DWITH_MPI", fake, compiler="mpicc")
     check_totals(lab.measure("mpirun", "-np", 2, program, LD_LIBRARY_PATH=fake.parent)["gpu"], ranks=2)
@@ -115,19 +118,3 @@ def test_another_profiler_leaves_the_rest_of_the_run(lab, fake):
     result = measure(lab, fake, OTHER_PROFILER=1)
     assert "CUDA is not traced: CUPTI gives CUPTI_ERROR_MULTIPLE_SUBSCRIBERS" in lab.output.stderr
     assert result["gpu"] is None and result.calls["solve"] == 2
-
-
-def test_the_example_with_the_real_libraries(lab):
-    libraries = Path(setting("CUPTI_LIBRARY")).parent
-    if not (libraries / "libcusolver.so").exists():
-        pytest.skip("cuSOLVER is not beside CUPTI")
-    program = lab.build(ROOT / "docs/examples/eigensolver.c", "-O2", *headers(), f"-L{libraries}",
-                        f"-Wl,-rpath,{libraries}", "-lcusolver", "-lcudart", "-lm")
-    result = lab.measure(program, 512, 8, status=None)
-    if "no GPU" in lab.output.stderr:
-        assert (lab.output.returncode, result["gpu"], result.calls["main"]) == (2, None, 1)
-        return
-    assert lab.output.returncode == 0 and result["gpu"]["kernel_s"] > 0
-    assert all(row["callpath"].split(" > ")[0] in ("main", "solve_share") for row in result["gpu"]["kernels"])
-    uploads, = (row for row in result["gpu"]["transfers"] if row["name"] == "GPU copy host to device")
-    assert uploads["bytes"] >= 8 * 512 * 512 * 8

@@ -30,7 +30,9 @@ static void print_header(const json_t *report) {
     const char *program = text_at(report, "program"),
                *name = strrchr(program, '/') ? strrchr(program, '/') + 1 : program;
     const json_int_t ranks = integer_at(report, "ranks");
-    const size_t threads = json_array_size(json_object_get(report, "threads"));
+    size_t threads = 0, i;
+    const json_t *thread;
+    json_array_foreach(json_object_get(report, "threads"), i, thread) threads += !is_set(thread, "device");
     print_paragraph("", format("%s: %s%s%s%s%s%s", text_at(report, "run"), name, *name ? " ran " : "",
                                seconds_at(report, "runtime_s"),
                                is_set(report, "compensated")

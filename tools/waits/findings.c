@@ -57,6 +57,7 @@ static struct party party_of(const struct walk *walk, GTree *parts) {
     for (GTreeNode *node = g_tree_node_first(parts); node; node = g_tree_node_next(node))
         party.most.seconds = MAX(party.most.seconds, ((struct blame *)g_tree_node_value(node))->seconds);
     const bool by_thread = walk->archive->rank_count == 1;
+    uint32_t devices = 0;
     g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint32_t));
     for (GTreeNode *node = g_tree_node_first(parts); node; node = g_tree_node_next(node)) {
         const struct blame *part = g_tree_node_value(node);
@@ -66,6 +67,7 @@ static struct party party_of(const struct walk *walk, GTree *parts) {
         if (part->seconds < party.most.seconds / 10)
             continue;
         party.count++;
+        devices += location->is_device;
         party.total.seconds += part->seconds;
         party.total.excess += part->excess;
         if (!numbers->len || g_array_index(numbers, uint32_t, numbers->len - 1) != number)
@@ -74,6 +76,10 @@ static struct party party_of(const struct walk *walk, GTree *parts) {
     g_autofree char *list = format_ranks((const uint32_t *)numbers->data, numbers->len);
     party.name = format("%s%s %s", by_thread ? "thread" : "rank", numbers->len > 1 ? "s" : "", list);
     party.is_plural = numbers->len > 1;
+    if (devices && devices == party.count)
+        party.name =
+            by_thread ? "the GPU" : format("the GPU%s of %s", party.is_plural ? "s" : "", party.name);
+    party.is_plural &= !by_thread || devices < party.count;
     return party;
 }
 

@@ -3,38 +3,18 @@
 #include "spool/gpu.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum { BUFFER_SIZE = 1 << 19 }; // some 2,400 kernels: few enough for their launches to be remembered
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct tare_clock_pair first;
-static bool is_closed;
+enum { PERIOD_MICROSECONDS = 100000 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER, flush_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic bool is_closed;
 static _Atomic pid_t owner;
-
-// One moment on both clocks: the closest of a few tries, since a thread may be preempted in any.
-static struct tare_clock_pair read_clocks(void) {
-    struct tare_clock_pair best = {0};
-    uint64_t least = UINT64_MAX, nanoseconds;
-    for (int i = 0; i < 5; i++) {
-        const uint64_t before = tare_call_time();
-        const bool is_known = cuptiGetTimestamp(&nanoseconds) == CUPTI_SUCCESS;
-        const uint64_t width = tare_call_time() - before;
-        if (is_known && width < least) {
-            least = width;
-            best = (struct tare_clock_pair){before + width / 2, nanoseconds};
-        }
-    }
-    return best;
-}
-
-// Back from the present, which is the nearer end.
-static uint64_t on_host_clock(uint64_t nanoseconds, struct tare_clock_pair now) {
-    const double rate = (double)(now.ticks - first.ticks) / (double)(now.nanoseconds - first.nanoseconds);
-    return now.ticks - (uint64_t)(int64_t)((double)(int64_t)(now.nanoseconds - nanoseconds) * rate);
-}
 
 #define PLACE_OF(record)                                                                                     \
     .device = (record)->deviceId, .stream = (record)->streamId, .correlation = (record)->correlationId,      \
@@ -78,18 +58,15 @@ static struct activity translate(const CUpti_Activity *record) {
     }
 }
 
-static void take_record(const CUpti_Activity *record, struct tare_clock_pair now) {
+static void take_record(const CUpti_Activity *record) {
     struct activity activity = translate(record);
     if (!activity.name)
         return;
     // A forced flush also hands over work that has not ended. Its times are zero.
-    if (is_closed || !activity.start || activity.end < activity.start ||
-        now.nanoseconds <= first.nanoseconds) {
+    if (is_closed || !activity.start || activity.end < activity.start) {
         tare_device_lose(1);
         return;
     }
-    activity.start = on_host_clock(activity.start, now);
-    activity.end = on_host_clock(activity.end, now);
     link_to_launch(&activity);
     queue_activity(&activity);
 }
@@ -103,34 +80,61 @@ static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *most_re
 static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
                                  size_t used) {
     (void)size;
-    const struct tare_clock_pair now = read_clocks();
     size_t dropped;
     if (cuptiActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS)
         tare_device_lose(dropped);
     pthread_mutex_lock(&lock);
     for (CUpti_Activity *record = NULL;
          used && cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;)
-        take_record(record, now);
+        take_record(record);
     pthread_mutex_unlock(&lock);
     free(buffer);
+}
+
+// CUPTI hands over only full buffers by itself, so a run that is killed would lose the rest.
+static void *write_regularly(void *unused) {
+    for (uint64_t earlier = 0, last = 0; !is_closed; earlier = last, last = tare_call_time()) {
+        usleep(PERIOD_MICROSECONDS);
+        pthread_mutex_lock(&flush_lock);
+        if (!is_closed)
+            cuptiActivityFlushAll(0);
+        pthread_mutex_lock(&lock);
+        write_activities_before(earlier);
+        pthread_mutex_unlock(&lock);
+        pthread_mutex_unlock(&flush_lock);
+    }
+    return unused;
 }
 
 static void finish(void) {
     if (owner != getpid())
         return;
     tare_own_work_begin();
+    pthread_mutex_lock(&flush_lock);
     cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     pthread_mutex_lock(&lock);
     close_queues();
+    close_launches();
     is_closed = true;
     pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&flush_lock);
     tare_own_work_end();
 }
 
 // A handler that is this late runs before those with which CUDA shuts down.
-void finish_at_exit(void) {
-    if (!owner && !atomic_exchange(&owner, getpid()))
-        atexit(finish);
+void keep_writing(void) {
+    if (owner || atomic_exchange(&owner, getpid()))
+        return;
+    atexit(finish);
+    pthread_t thread;
+    pthread_attr_t attributes;
+    sigset_t signals;
+    sigfillset(&signals);
+    pthread_attr_init(&attributes);
+    pthread_attr_setsigmask_np(&attributes, &signals);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_create(&thread, &attributes, write_regularly, NULL);
+    pthread_attr_destroy(&attributes);
 }
 
 CUptiResult start_activities(void) {
@@ -138,9 +142,11 @@ CUptiResult start_activities(void) {
     static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                                CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
                                                CUPTI_ACTIVITY_KIND_MEMSET};
-    CUptiResult result = cuptiActivityRegisterCallbacks(give_buffer, take_buffer);
+    // CUPTI fits the devices' clocks to this one, in whatever unit it has.
+    CUptiResult result = cuptiActivityRegisterTimestampCallback(tare_call_time);
+    if (result == CUPTI_SUCCESS)
+        result = cuptiActivityRegisterCallbacks(give_buffer, take_buffer);
     for (size_t i = 0; result == CUPTI_SUCCESS && i < sizeof kinds / sizeof *kinds; i++)
         result = cuptiActivityEnable(kinds[i]);
-    first = read_clocks();
     return result;
 }

@@ -1,5 +1,6 @@
 // The calls of CUDA's runtime and driver. Only the outermost is a region, since the one calls the other.
 #include "adapters/cuda/cuda_adapter.h"
+#include "adapters/wrap/call.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -7,23 +8,41 @@
 #include <stdatomic.h>
 
 enum { MOST_CALLS = 4096, REMEMBERED_CONTEXTS = 64 };
-enum { LAUNCHES = 1, WAITS = 2, RESETS = 4 };
+enum { LAUNCHES = 1, WAITS = 2, MAY_WAIT = 4, POLLS = 8, RESETS = 16, IS_IGNORED = 32 };
+
+static const double long_call_seconds = 20e-6; // one that may wait has done so
 
 static_assert((int)CUPTI_RUNTIME_TRACE_CBID_SIZE < MOST_CALLS &&
                   (int)CUPTI_DRIVER_TRACE_CBID_SIZE < MOST_CALLS,
               "room for every call");
 
-// The first match decides. Any other call is timed until it proves frequent.
+// The first match decides. Any other call is timed until it proves frequent. An `Async` copy waits if the
+// host's memory is not pinned. What only reads a variable is called so often that CUPTI's callback would cost
+// too much.
 static const struct {
     const char *pattern;
     unsigned manner;
 } manners[] = {
-    {"*LaunchKernel*", LAUNCHES}, {"*LaunchCooperativeKernel*", LAUNCHES},
-    {"*GraphLaunch*", LAUNCHES},  {"*Graph*", 0},
-    {"*Memcpy*Async*", LAUNCHES}, {"*Memcpy*", LAUNCHES | WAITS},
-    {"*Memset*", LAUNCHES},       {"*Synchronize*", WAITS},
-    {"cudaDeviceReset*", RESETS}, {"cuDevicePrimaryCtxReset*", RESETS},
+    {"*LaunchKernel*", LAUNCHES},
+    {"*LaunchCooperativeKernel*", LAUNCHES},
+    {"*GraphLaunch*", LAUNCHES},
+    {"*Graph*", 0},
+    {"*Memcpy*Async*", LAUNCHES | MAY_WAIT},
+    {"*Memcpy*", LAUNCHES | WAITS},
+    {"*Memset*", LAUNCHES},
+    {"*Synchronize*", WAITS},
+    {"cudaDeviceReset*", RESETS},
+    {"cuDevicePrimaryCtxReset*", RESETS},
     {"cuCtxDestroy*", RESETS},
+    {"cu*StreamQuery*", POLLS},
+    {"cu*EventQuery", POLLS},
+    {"cudaGetDevice", IS_IGNORED},
+    {"cuda*LastError", IS_IGNORED},
+    {"cuCtxGetCurrent", IS_IGNORED},
+    {"cuCtxGetDevice*", IS_IGNORED},
+    {"cuDevicePrimaryCtxGetState", IS_IGNORED},
+    {"cuKernelGetName", IS_IGNORED},
+    {"cu*StreamIsCapturing*", IS_IGNORED},
 };
 
 static struct known_call {
@@ -32,9 +51,11 @@ static struct known_call {
     _Atomic bool is_ready;
 } known_calls[2][MOST_CALLS];
 
+static CUpti_SubscriberHandle subscriber;
+
 static _Thread_local struct {
     unsigned depth;
-    uintptr_t token;
+    struct call call;
     uint32_t launch, awaited;                  // of the open call; 0 for none
     uint32_t last_launch[REMEMBERED_CONTEXTS]; // by context
 } self;
@@ -51,52 +72,66 @@ static struct known_call *describe(bool is_driver, CUpti_CallbackId id, const ch
     pthread_mutex_lock(&lock);
     if (!call->is_ready) {
         call->manner = manner;
-        call->region = manner & WAITS ? (struct tare_call)TARE_CALL(name, file, CUDA, TASK_WAIT)
-                                      : (struct tare_call)TARE_CALL(name, file, CUDA, WRAPPER);
+        call->region = manner & (WAITS | MAY_WAIT | POLLS)
+                           ? (struct tare_call)TARE_CALL(name, file, CUDA, TASK_WAIT)
+                           : (struct tare_call)TARE_CALL(name, file, CUDA, WRAPPER);
         call->is_ready = true;
     }
     pthread_mutex_unlock(&lock);
     return call;
 }
 
-static void operate(uint8_t kind, uint64_t id) {
-    tare_operate(&(struct tare_operation){.kind = kind, .scope = TARE_NONE, .peer = TARE_NONE, .id = id});
+static struct tare_operation link_of(uint8_t kind, uint64_t id) {
+    return (struct tare_operation){.kind = kind, .scope = TARE_NONE, .peer = TARE_NONE, .id = id};
+}
+
+static uint32_t *last_launch(const CUpti_CallbackData *data) {
+    return &self.last_launch[data->contextUid % REMEMBERED_CONTEXTS];
 }
 
 // A wait is taken to be for this thread's last launch in the context. If that ends after the wait, as one in
 // another stream may, the replay does not tie the two.
+static void ask_to_wait(const CUpti_CallbackData *data) {
+    const uint32_t last = self.launch ? self.launch : *last_launch(data);
+    self.awaited = self.call.token && ask_for_end(last) ? last : 0;
+}
+
 static void enter(struct known_call *call, const CUpti_CallbackData *data) {
     struct callers callers;
     tare_start_thread(TARE_NONE);
     callers.count = call->manner & LAUNCHES ? tare_open_regions(callers.regions, TARE_MAX_PATH) : 0;
-    self.token = call->manner || tare_call_is_worth_timing(&call->region)
-                     ? tare_construct_enter(&call->region, false)
-                     : 0;
-    self.launch = self.token && call->manner & LAUNCHES ? data->correlationId : 0;
+    self.call = (struct call){.region = &call->region};
+    if (call->manner & POLLS)
+        begin_poll(&self.call);
+    else if (call->manner || tare_call_is_worth_timing(&call->region))
+        self.call.token = tare_construct_enter(&call->region, false);
+    self.launch = self.call.token && call->manner & LAUNCHES ? data->correlationId : 0;
+    self.awaited = 0;
     if (self.launch) {
-        operate(TARE_SIGNAL, launch_signal(self.launch));
+        before(&self.call, link_of(TARE_SIGNAL, launch_signal(self.launch)));
         note_launch(self.launch, &callers);
     }
-    const uint32_t last =
-        self.launch ? self.launch : self.last_launch[data->contextUid % REMEMBERED_CONTEXTS];
-    self.awaited = self.token && call->manner & WAITS && ask_for_end(last) ? last : 0;
+    if (call->manner & WAITS)
+        ask_to_wait(data);
     if (call->manner & RESETS) // the records of a context go with it
         cuptiActivityFlushAll(0);
 }
 
 static void leave(const struct known_call *call, const CUpti_CallbackData *data) {
     // Both kinds of result are enumerations with 0 for success.
-    const bool succeeded =
-        (self.launch || self.awaited) && *(const CUresult *)data->functionReturnValue == CUDA_SUCCESS;
+    const bool succeeded = call->manner && *(const CUresult *)data->functionReturnValue == CUDA_SUCCESS;
+    if (call->manner & POLLS)
+        end_poll(&self.call, succeeded);
+    if (succeeded && call->manner & (MAY_WAIT | POLLS) &&
+        tare_call_seconds(tare_call_time() - tare_last_event_time()) > long_call_seconds)
+        ask_to_wait(data);
     if (self.launch && succeeded)
-        self.last_launch[data->contextUid % REMEMBERED_CONTEXTS] = self.launch;
-    if (self.awaited && succeeded) {
-        tare_stamp();
-        operate(TARE_AWAIT, end_signal(self.awaited));
-    }
-    tare_call_leave(self.token, self.awaited && succeeded);
+        *last_launch(data) = self.launch;
+    if (self.awaited && succeeded)
+        after(&self.call, link_of(TARE_AWAIT, end_signal(self.awaited)));
+    tare_call_leave(self.call.token, self.call.stamped);
     if (call->manner & LAUNCHES)
-        finish_at_exit();
+        keep_writing();
 }
 
 // The call in which CUDA was loaded, and this module with it, ends without having begun.
@@ -108,7 +143,9 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
     const int saved_errno = errno;
     const CUpti_CallbackData *data = details;
     struct known_call *call = describe(domain == CUPTI_CB_DOMAIN_DRIVER_API, id, data->functionName);
-    if (data->callbackSite == CUPTI_API_EXIT) {
+    if (call->manner & IS_IGNORED) {
+        cuptiEnableCallback(0, subscriber, domain, id);
+    } else if (data->callbackSite == CUPTI_API_EXIT) {
         if (self.depth == 1)
             leave(call, data);
         self.depth -= self.depth > 0;
@@ -121,7 +158,6 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
 }
 
 __attribute__((constructor)) static void load(void) {
-    CUpti_SubscriberHandle subscriber;
     CUptiResult result = cuptiSubscribe(&subscriber, on_call, NULL);
     if (result == CUPTI_SUCCESS)
         result = start_activities();

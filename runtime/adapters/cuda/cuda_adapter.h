@@ -16,7 +16,8 @@ struct activity {
     uint32_t device, stream, correlation;
     const char *name;       // stays for good, as CUPTI's kernel names do
     const char *value_name; // NULL for a kernel
-    uint64_t start, end, bytes, awaits, signals;
+    uint64_t start, end, bytes, launched, awaits, signals;
+    uint32_t signal_count;
     struct callers callers;
 };
 
@@ -32,17 +33,19 @@ static inline uint64_t end_signal(uint32_t correlation) {
 void note_launch(uint32_t correlation, const struct callers *callers);
 // For a driver call that the runtime makes for a launch.
 void note_inner_launch(uint32_t correlation, uint32_t outer);
-// False if the end will not be signalled: it is recorded already, or somebody else waits for it.
+// False if the end will not be signalled: it is recorded already, or many have waited for it.
 bool ask_for_end(uint32_t correlation);
-// Fills in the callers and the signals, and keeps the start behind the launch.
+// Fills in what the launch knows. Only the first activity of a launch gets its links.
 void link_to_launch(struct activity *activity);
+void close_launches(void);
 
 CUptiResult start_activities(void);
-// From the first call on, the exit of this process writes what is left.
-void finish_at_exit(void);
+// From the first call on, this process writes its activities as they come, and at its exit what is left.
+void keep_writing(void);
 
-// These two need one caller at a time.
+// These need one caller at a time.
 void queue_activity(const struct activity *activity);
+void write_activities_before(uint64_t time);
 void close_queues(void);
 
 #endif

@@ -1,5 +1,6 @@
 // Names and source lines through GCC's own libbacktrace and demangler, which both do without malloc.
 #include "adapters/gcc/symbols.h"
+#include "filter/generated.h"
 
 #include <backtrace.h>
 #include <dlfcn.h>
@@ -71,16 +72,6 @@ static const char *end_of_module(const char *name) {
     return starts_with(name, "__") ? strstr(name + 2, "_MOD_") : NULL;
 }
 
-// Start-up code, thunks and thread-local wrappers.
-static bool is_compiler_made(const char *name) {
-    static const char *const starts[] = {
-        "_GLOBAL__", "_Z41__static_init", "__tls_init", "_ZTh", "_ZTv", "_ZTc", "_ZTW"};
-    bool found = false;
-    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
-        found |= starts_with(name, starts[i]);
-    return found;
-}
-
 static void name_fortran(struct tare_symbol *symbol) {
     const char *name = symbol->linker_name, *module_end = end_of_module(name);
     if (module_end)
@@ -115,7 +106,7 @@ void tare_find_symbol(uintptr_t function, bool stale, struct tare_symbol *symbol
     symbol->fortran = suffix
                           ? (suffix[1] | 0x20) == 'f'
                           : end_of_module(name) || (has_fortran && *name != '_' && ends_in_underscore(name));
-    symbol->compiler_made = symbol->fortran ? strcmp(name, "main") == 0 : is_compiler_made(name);
+    symbol->compiler_made = symbol->fortran ? strcmp(name, "main") == 0 : tare_is_generated(name);
     if (symbol->fortran)
         name_fortran(symbol);
     else if (starts_with(name, "_Z") && __gcclibcxx_demangle_callback(name, append_to_name, symbol) != 0)
