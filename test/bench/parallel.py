@@ -46,6 +46,23 @@ def compensation(folder, rounds, plain, ours):
                  abs(error) <= 5)
 
 
+def overlap(folder, rounds, *_):
+    """Two programs that take different times, but look the same once each call reads the clock."""
+    plain, ours = (build(folder / name, SOURCE, "-O2", "-lpapi", plain=name == "bare") for name in ("bare", "probed"))
+    calls, steps = 5_000_000, 8
+
+    def reported(what):
+        timed(folder, ours, what, calls, steps, env=FULL)
+        result = report(last_run(folder))
+        return [1e9 * result[key] / calls for key in ("raw_runtime_s", "runtime_s")]
+
+    for what, words in ("call", "each needs the last one's result"), ("apart", "they are independent"):
+        times = best(rounds, plain=lambda: float(timed(folder, plain, what, calls, steps)[1].stdout),
+                     ours=lambda: reported(what))
+        show(f"ns a call if {words}: plain, raw, compensated",
+             " ".join(f"{time:.1f}" for time in (times["plain"], *times["ours"])))
+
+
 def costs(folder, rounds, plain, ours):
     clock = build(folder / "clock", SOURCE, "-O2", "-lpapi", plain=True)
     read = min(float(timed(folder, clock, "clock", 10**7)[1].stdout) for _ in range(rounds)) / 2
@@ -72,5 +89,5 @@ def costs(folder, rounds, plain, ours):
 def main(folder, rounds, *names):
     plain, ours = (build(folder / name, MEETINGS, *OPTIONS, compiler="mpicc", plain=name == "plain")
                    for name in ("plain", "ours"))
-    for name in names or ("compensation", "costs"):
-        {"compensation": compensation, "costs": costs}[name](folder, rounds, plain, ours)
+    for name in names or ("compensation", "overlap", "costs"):
+        {"compensation": compensation, "overlap": overlap, "costs": costs}[name](folder, rounds, plain, ours)

@@ -38,7 +38,10 @@ def write_seeds(folder):
                                        'BEGIN_INSTRUMENT_SECTION\nloops routine="#" level=2\n')
     text = (ROOT / "test/programs/annotated.c").read_text().replace("return 0;", "__builtin_trap();")
     (folder / "seed.c").write_text(text)
-    commands = {"api": [build(folder / "api", folder / "seed.c", "-O2")],
+    (folder / "locks.c").write_text('int main() { _Pragma("omp parallel for num_threads(1)") '
+                                    'for (int i = 0; i < 3; i++) _Pragma("omp critical") __asm__(""); __builtin_trap(); }')
+    commands = {"locks": [build(folder / "locks", folder / "locks.c", "-fopenmp")],
+                "api": [build(folder / "api", folder / "seed.c", "-O2")],
                 "threads": [build(folder / "threads", ROOT / "test/programs/process.c"), "end", "9"]}
     for index, settings in enumerate([{"TARE_MODE": "profile"}, {"TARE_COUNTERS": "perf::TASK-CLOCK"}, {}]):
         for name, command in commands.items():

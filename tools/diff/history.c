@@ -35,10 +35,13 @@ static json_t *list_hosts(const Summary *summary) {
 }
 
 json_t *describe_run(const Summary *summary) {
-    json_t *row = json_pack("{so sf sO so si sb sb}", "run", tare_json_text(summary->name), "runtime_s",
-                            summary->runtime, "parameters", summary->parameters, "hosts", list_hosts(summary),
-                            "threads", summary->threads->len, "complete", is_set(summary->run, "complete"),
-                            "live", summary->is_live);
+    uint32_t threads = 0;
+    for (uint32_t i = 0; i < summary->threads->len; i++)
+        threads += !thread_at(summary, i)->is_device;
+    json_t *row =
+        json_pack("{so sf sO so si sb sb}", "run", tare_json_text(summary->name), "runtime_s",
+                  summary->runtime, "parameters", summary->parameters, "hosts", list_hosts(summary),
+                  "threads", threads, "complete", is_set(summary->run, "complete"), "live", summary->is_live);
     static const char *const copied[] = {"program", "command",   "date",     "ranks",
                                          "mode",    "compilers", "revision", "note"};
     for (size_t i = 0; i < G_N_ELEMENTS(copied); i++) {
