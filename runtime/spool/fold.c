@@ -83,7 +83,7 @@ static inline void move(struct tare_fold *fold, struct position *at, struct tare
             const uint32_t known = tare_tree_find(at->tree, TARE_NODE_CALL, caller, region),
                            callee = known ? known : tare_tree_descend(handle, caller, region);
             at->tree = handle->tree;
-            tare_tree_node(at->tree, caller)->last_callee = callee;
+            tare_tree_node(at->tree, caller)->last_callee = known;
             go_to(at, callee);
         }
         at->node->calls += kind == TARE_EVENT_ENTER;

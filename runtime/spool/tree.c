@@ -78,6 +78,7 @@ uint32_t tare_tree_obtain(struct tare_tree_handle *handle, enum tare_node_kind k
     node->parent = parent;
     node->region = region;
     node->kind = (uint16_t)kind;
+    node->last_callee = 0;
     link_node(tree, tree->count);
     return tree->count++;
 }

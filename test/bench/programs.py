@@ -43,6 +43,8 @@ PROGRAMS = {
     "minpack": (real.minpack, lambda folder: [], 1.02),
     "bzip2": (real.bzip2, lambda folder: ["-c", text_file(folder, 30)], 1.02),
     "mawk": (real.mawk, lambda folder: ["-f", real.WORKLOADS / "words.awk", *[text_file(folder, 30)] * 4], 1.10),
+    "brotli": (real.brotli, lambda folder: ["-c", "-q", 7, text_file(folder, 25)], 1.02),
+    "duktape": (real.duktape, lambda folder: [real.WORKLOADS / "mixed.js"], 1.10),
 }
 
 

@@ -39,7 +39,7 @@ def write_seeds(folder):
     text = (ROOT / "test/programs/annotated.c").read_text().replace("return 0;", "__builtin_trap();")
     (folder / "seed.c").write_text(text)
     (folder / "locks.c").write_text('int main() { _Pragma("omp parallel for num_threads(1)") '
-                                    'for (int i = 0; i < 3; i++) _Pragma("omp critical") __asm__(""); __builtin_trap(); }')
+                                    'for (int i = 0; i < 3; i++) _Pragma("omp critical"); __builtin_trap(); }')
     commands = {"locks": [build(folder / "locks", folder / "locks.c", "-fopenmp")],
                 "api": [build(folder / "api", folder / "seed.c", "-O2")],
                 "threads": [build(folder / "threads", ROOT / "test/programs/process.c"), "end", "9"]}

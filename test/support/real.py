@@ -71,6 +71,18 @@ def mawk(folder, flags):
     return folder / "mawk"
 
 
+def brotli(folder, flags):
+    run("make", "-j2", "brotli", cwd=unpack("brotli", folder), env={"CC": CC, "CFLAGS": flags, "LDFLAGS": flags})
+    return folder / "bin" / "brotli"
+
+
+def duktape(folder, flags):
+    """Its Makefile omits frame pointers, and -pg needs them."""
+    run("make", "-f", "Makefile.cmdline", f"CC={CC}", f"CFLAGS={flags}",
+        "CCLIBS=-lm" + " -fno-omit-frame-pointer" * (flags == "-pg"), cwd=unpack("duktape", folder))
+    return folder / "duk"
+
+
 def hpcc(folder, flags):
     """Reads hpccinf.txt, which is left beside it, from the working directory."""
     template = (unpack("hpcc", folder) / "hpl" / "setup" / "Make.Linux_PII_CBLAS").read_text()
