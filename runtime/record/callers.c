@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 enum { PLACES = 1024, PAGES = 64, PAGE = 4096, MOST_FRAMES = 512 };
+enum { WALKS = 64, WALK_WORDS = 12, WALK_REGIONS = 8 };
 
 // What is known about one address in the code.
 struct place {
@@ -18,7 +19,35 @@ struct place {
     uint32_t version;
 };
 
+// The words of the stack that a walk has read.
+struct trail {
+    uint32_t count;
+    bool needs_frame_pointers;
+    struct {
+        const uintptr_t *address;
+        uintptr_t value;
+    } words[WALK_WORDS];
+    uint32_t frame_pointers; // a bit for each word that is one
+};
+
+// All that a walk depends on but its trail.
+struct start {
+    uintptr_t address, stack_pointer, floor;
+    uint32_t entering, version, region;
+    uint16_t kind, depth;
+};
+
+// Calls of a programming model are all timed, and mostly come by the same few ways. Checking one is faster
+// than walking it again.
+struct known_walk {
+    struct start start;
+    uintptr_t frame_pointer;
+    uint32_t length, regions[WALK_REGIONS];
+    struct trail trail;
+};
+
 struct tare_caller_cache {
+    struct known_walk walks[WALKS];
     uintptr_t readable_pages[PAGES];
     struct place places[PLACES];
 };
@@ -74,17 +103,30 @@ read_word(struct tare_thread *thread, const struct tare_stack *first, uintptr_t 
     return true;
 }
 
+static void note_word(struct trail *trail, uintptr_t address, uintptr_t value, bool is_frame_pointer) {
+    if (trail->count++ >= WALK_WORDS)
+        return;
+    trail->words[trail->count - 1].address = (const uintptr_t *)address;
+    trail->words[trail->count - 1].value = value;
+    trail->frame_pointers |= (uint32_t)is_frame_pointer << (trail->count - 1);
+}
+
 static bool step(struct tare_thread *thread, const struct tare_stack *first, struct tare_unwind_rule rule,
-                 uintptr_t caller, struct tare_stack *stack) {
+                 uintptr_t caller, struct tare_stack *stack, struct trail *trail) {
     const uintptr_t saved_frame_pointer = caller + (uintptr_t)(intptr_t)rule.frame_pointer;
     // In an epilogue the frame pointer is back in its register, but the tables still name its old slot.
-    if (rule.frame_pointer && saved_frame_pointer >= stack->stack_pointer &&
-        !read_word(thread, first, saved_frame_pointer, &stack->frame_pointer))
-        return false;
+    if (rule.frame_pointer && saved_frame_pointer >= stack->stack_pointer) {
+        if (!read_word(thread, first, saved_frame_pointer, &stack->frame_pointer))
+            return false;
+        note_word(trail, saved_frame_pointer, stack->frame_pointer, true);
+    }
     stack->address = stack->link;
-    if (rule.return_address &&
-        !read_word(thread, first, caller + (uintptr_t)(intptr_t)rule.return_address, &stack->address))
-        return false;
+    if (rule.return_address) {
+        const uintptr_t saved_address = caller + (uintptr_t)(intptr_t)rule.return_address;
+        if (!read_word(thread, first, saved_address, &stack->address))
+            return false;
+        note_word(trail, saved_address, stack->address, false);
+    }
 #ifdef __aarch64__
     stack->address &= ((uintptr_t)1 << 48) - 1; // drops a pointer authentication code
 #endif
@@ -97,6 +139,7 @@ static bool step(struct tare_thread *thread, const struct tare_stack *first, str
 struct found {
     uint32_t count, regions[TARE_MAX_PATH];
     bool overflowed;
+    struct trail trail;
 };
 
 static void add(struct found *found, uint32_t region) {
@@ -147,6 +190,7 @@ static bool walk(struct tare_thread *thread, const struct tare_stack *first, uin
         const uintptr_t caller =
             (rule.base == TARE_BASE_FRAME_POINTER ? stack.frame_pointer : stack.stack_pointer) +
             (uintptr_t)(intptr_t)rule.offset;
+        found->trail.needs_frame_pointers |= rule.base == TARE_BASE_FRAME_POINTER;
         const bool is_entering = count == 0 && place->region == entering;
         if (caller >= timed->floor) {
             if (!is_entering)
@@ -158,17 +202,68 @@ static bool walk(struct tare_thread *thread, const struct tare_stack *first, uin
         if (!is_entering)
             add(found, place->region);
         callee = place->region != TARE_NONE ? place->region : callee;
-        if (caller < stack.stack_pointer || !step(thread, first, rule, caller, &stack))
+        if (caller < stack.stack_pointer || !step(thread, first, rule, caller, &stack, &found->trail))
             return false;
     }
     return false;
 }
 
+static inline struct start start_of(const struct tare_thread *thread, const struct tare_stack *stack,
+                                    uint32_t entering) {
+    const struct tare_frame *timed = thread->top;
+    return (struct start){
+        stack->address, stack->stack_pointer, timed->floor, entering, tare_definitions_version + 1,
+        timed->region,  timed->kind,          timed->depth};
+}
+
+static inline struct known_walk *known_walk_for(const struct tare_thread *thread,
+                                                const struct tare_stack *stack) {
+    return &thread->caller_cache->walks[(uint32_t)(stack->address ^ stack->stack_pointer << 8) * 0x9e3779b1u /
+                                        (UINT32_MAX / WALKS + 1)];
+}
+
+bool tare_recall_callers(const struct tare_thread *thread, const struct tare_stack *stack, uint32_t entering,
+                         struct tare_path *path) {
+    if (!thread->caller_cache || stack->copy)
+        return false;
+    const struct known_walk *known = known_walk_for(thread, stack);
+    const struct start start = start_of(thread, stack, entering), *old = &known->start;
+    if (old->address != start.address || old->stack_pointer != start.stack_pointer ||
+        old->floor != start.floor || old->entering != start.entering || old->version != start.version ||
+        old->region != start.region || old->kind != start.kind || old->depth != start.depth ||
+        (known->trail.needs_frame_pointers && known->frame_pointer != stack->frame_pointer))
+        return false;
+    // Elsewhere that register holds any value.
+    const uint32_t ignored = known->trail.needs_frame_pointers ? 0 : known->trail.frame_pointers;
+    for (uint32_t i = 0; i < known->trail.count; i++)
+        if (!(ignored >> i & 1) && *known->trail.words[i].address != known->trail.words[i].value)
+            return false;
+    path->length = known->length;
+    memcpy(path->regions, known->regions, sizeof known->regions);
+    return true;
+}
+
+static void remember(struct tare_thread *thread, const struct tare_stack *stack, struct start start,
+                     const struct trail *trail, const struct tare_path *path) {
+    struct known_walk *known = known_walk_for(thread, stack);
+    known->start.version = 0; // a signal handler may jump out of this
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    known->frame_pointer = stack->frame_pointer;
+    known->length = path->length;
+    memcpy(known->regions, path->regions, path->length * sizeof *path->regions);
+    known->trail = *trail;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    known->start = start;
+}
+
 void tare_find_callers(struct tare_thread *thread, struct tare_stack stack, uint32_t entering,
                        struct tare_path *path) {
+    if (tare_recall_callers(thread, &stack, entering, path))
+        return;
+    const struct start start = start_of(thread, &stack, entering);
     struct found found;
-    found.count = 0;
-    found.overflowed = false;
+    found.count = found.trail.count = found.trail.frame_pointers = 0;
+    found.overflowed = found.trail.needs_frame_pointers = false;
     const bool whole = has_cache(thread) && walk(thread, &stack, entering, &found);
     path->length = 0;
     // Below a construct the walk goes on to the last real frame, past callers that are already open.
@@ -182,6 +277,8 @@ void tare_find_callers(struct tare_thread *thread, struct tare_stack stack, uint
         path->regions[path->length++] = TARE_UNKNOWN_CALLERS;
     while (found.count)
         path->regions[path->length++] = found.regions[--found.count];
+    if (whole && !stack.copy && found.trail.count <= WALK_WORDS && path->length <= WALK_REGIONS)
+        remember(thread, &stack, start, &found.trail, path);
 }
 
 bool tare_is_inside(struct tare_thread *thread, uintptr_t return_address, uint32_t region) {

@@ -26,6 +26,9 @@ struct tare_path {
 // `entering` is a function at the inner end that is to be left out, or TARE_NONE.
 void tare_find_callers(struct tare_thread *thread, struct tare_stack stack, uint32_t entering,
                        struct tare_path *path);
+// The same within nanoseconds, if the thread has lately come the same way. False if not.
+bool tare_recall_callers(const struct tare_thread *thread, const struct tare_stack *stack, uint32_t entering,
+                         struct tare_path *path);
 
 // Whether the code at this return address belongs to the region.
 bool tare_is_inside(struct tare_thread *thread, uintptr_t return_address, uint32_t region);

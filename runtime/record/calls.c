@@ -39,11 +39,55 @@ __attribute__((always_inline)) static inline bool claim_to_hurry(struct tare_thr
     return false;
 }
 
-__attribute__((noinline)) static uintptr_t enter_slowly(struct tare_call *call, uintptr_t address,
-                                                        uintptr_t stack_pointer, uintptr_t frame_pointer,
-                                                        bool lasts, uint64_t since) {
-    const struct tare_stack stack = {
-        .address = address, .stack_pointer = stack_pointer, .frame_pointer = frame_pointer};
+static inline struct tare_frame frame_for(const struct tare_frame *top, uint32_t region,
+                                          uintptr_t stack_pointer, bool lasts) {
+    return (struct tare_frame){.key = lasts ? top->key : stack_pointer,
+                               .floor = lasts ? top->floor : stack_pointer + 1,
+                               .region = region,
+                               .kind = lasts ? TARE_FRAME_CONSTRUCT : TARE_FRAME_INLINE,
+                               .depth = (uint16_t)(top->depth + 1)};
+}
+
+static inline bool is_plain_enter(const struct tare_thread *thread, uint32_t region,
+                                  uintptr_t stack_pointer) {
+    return !tare_paused && region < TARE_NEAR_REGIONS && thread->top->key >= stack_pointer &&
+           thread->top->depth + TARE_MAX_PATH + 2 < TARE_MAX_DEPTH;
+}
+
+// `time` is the high bits of the event.
+__attribute__((always_inline)) static inline uintptr_t push_entered(struct tare_thread *thread,
+                                                                    struct tare_frame frame, uint32_t time) {
+    tare_put_event(thread, time | (TARE_CODE_ENTER + frame.region));
+    frame.start = thread->last_time - thread->own_ticks;
+    thread->top[1] = frame;
+    return tare_frame_token(++thread->top);
+}
+
+// For a thread that counts some calls, any of which may be open. Returns 0 if that takes a walk of the stack.
+__attribute__((always_inline)) static inline uintptr_t
+enter_under_known_callers(const struct tare_call *call, const struct tare_stack *stack, bool lasts) {
+    struct tare_thread *thread = tare_self;
+    if (!claim_to_hurry(thread, stack->stack_pointer))
+        return 0;
+    const uint32_t region = call->region - 1;
+    struct tare_path callers;
+    uintptr_t token = 0;
+    if (is_plain_enter(thread, region, stack->stack_pointer) &&
+        tare_recall_callers(thread, stack, TARE_NONE, &callers)) {
+        struct tare_frame frame = frame_for(thread->top, region, stack->stack_pointer, lasts);
+        if (callers.length) {
+            tare_put_time(thread, tare_cycles());
+            tare_record_callers(thread, frame.key, &callers);
+            frame.depth += (uint16_t)callers.length;
+        }
+        token = push_entered(thread, frame, callers.length ? 0 : tare_step_time(thread));
+    }
+    tare_release(thread);
+    return token;
+}
+
+__attribute__((noinline)) static uintptr_t
+enter_in_visit(struct tare_call *call, const struct tare_stack *stack, bool lasts, uint64_t since) {
     const int saved_errno = errno;
     struct tare_thread *thread = tare_thread();
     uintptr_t token = 0;
@@ -53,20 +97,27 @@ __attribute__((noinline)) static uintptr_t enter_slowly(struct tare_call *call, 
         callers.length = 0;
         tare_visit_begin_at(&visit, thread, since);
         const uint32_t region = region_of(call);
-        tare_record_dead_frames(&visit, stack.stack_pointer);
+        tare_record_dead_frames(&visit, stack->stack_pointer);
         if (thread->has_counted)
-            tare_find_callers(thread, stack, TARE_NONE, &callers);
-        const struct tare_frame frame = {.key = lasts ? thread->top->key : stack.stack_pointer,
-                                         .floor = lasts ? thread->top->floor : stack.stack_pointer + 1,
-                                         .region = region,
-                                         .kind = lasts ? TARE_FRAME_CONSTRUCT : TARE_FRAME_INLINE};
-        token = region != TARE_NONE && tare_record_enter(&visit, frame, &callers)
+            tare_find_callers(thread, *stack, TARE_NONE, &callers);
+        token = region != TARE_NONE &&
+                        tare_record_enter(&visit, frame_for(thread->top, region, stack->stack_pointer, lasts),
+                                          &callers)
                     ? tare_frame_token(thread->top)
                     : 0;
         tare_visit_close(&visit);
     }
     errno = saved_errno;
     return token;
+}
+
+__attribute__((noinline)) static uintptr_t enter_slowly(struct tare_call *call, uintptr_t address,
+                                                        uintptr_t stack_pointer, uintptr_t frame_pointer,
+                                                        bool lasts, uint64_t since) {
+    const struct tare_stack stack = {
+        .address = address, .stack_pointer = stack_pointer, .frame_pointer = frame_pointer};
+    const uintptr_t token = since ? 0 : enter_under_known_callers(call, &stack, lasts);
+    return token ? token : enter_in_visit(call, &stack, lasts, since);
 }
 
 // The stack is only read where it is needed, and travels in registers.
@@ -84,22 +135,10 @@ __attribute__((always_inline)) static inline uintptr_t enter_quickly(const struc
     if (!claim_to_hurry(thread, stack_pointer))
         return 0;
     const uint32_t region = call->region - 1;
-    struct tare_frame *top = thread->top;
     uintptr_t token = 0;
-    if (__builtin_expect(!thread->has_counted && !tare_paused && region < TARE_NEAR_REGIONS &&
-                             top->key >= stack_pointer && top->depth + 2 < TARE_MAX_DEPTH,
-                         1)) {
-        top[1].key = lasts ? top->key : stack_pointer;
-        top[1].floor = lasts ? top->floor : stack_pointer + 1;
-        top[1].region = region;
-        top[1].kind = lasts ? TARE_FRAME_CONSTRUCT : TARE_FRAME_INLINE;
-        top[1].depth = (uint16_t)(top->depth + 1);
-        top[1].site = NULL;
-        top[1].children = 0;
-        token = tare_frame_token(top + 1);
-        tare_put_event(thread, (stamped ? 0 : tare_step_time(thread)) | (TARE_CODE_ENTER + region));
-        top[1].start = thread->last_time - thread->own_ticks;
-        thread->top = top + 1;
+    if (__builtin_expect(!thread->has_counted && is_plain_enter(thread, region, stack_pointer), 1)) {
+        token = push_entered(thread, frame_for(thread->top, region, stack_pointer, lasts),
+                             stamped ? 0 : tare_step_time(thread));
         if (parts)
             tare_put_operation(thread, 0, parts);
     }
@@ -184,7 +223,7 @@ __attribute__((always_inline)) static inline bool leave_quickly(uintptr_t token,
     if (!claim_to_hurry(thread, (uintptr_t)__builtin_dwarf_cfa()))
         return false;
     struct tare_frame *top = thread->top;
-    const bool is_plain = tare_frame_token(top) == token && top[-1].kind != TARE_FRAME_BRACKET;
+    const bool is_plain = tare_frame_token(top) == token;
     if (__builtin_expect(is_plain, 1)) {
         const uint32_t time = stamped ? 0 : tare_step_time(thread);
         if (parts)
@@ -192,6 +231,8 @@ __attribute__((always_inline)) static inline bool leave_quickly(uintptr_t token,
         thread->top = top - 1;
         tare_put_event(thread, (parts ? 0 : time) | TARE_CODE_LEAVE);
         top[-1].children += thread->last_time - thread->own_ticks - top->start;
+        if (top[-1].kind == TARE_FRAME_BRACKET)
+            tare_record_callers_left(thread);
     }
     tare_release(thread);
     return is_plain;

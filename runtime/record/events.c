@@ -173,6 +173,21 @@ void tare_record_untimed_frame(struct tare_thread *thread, struct tare_frame fra
     push(thread, frame);
 }
 
+void tare_record_callers(struct tare_thread *thread, uintptr_t key, const struct tare_path *callers) {
+    for (uint32_t i = 0; i < callers->length; i++)
+        tare_record_untimed_frame(
+            thread,
+            (struct tare_frame){.key = key, .region = callers->regions[i], .kind = TARE_FRAME_BRACKET});
+}
+
+void tare_record_callers_left(struct tare_thread *thread) {
+    while (thread->top->kind == TARE_FRAME_BRACKET) {
+        thread->top--;
+        thread->top->children += thread->top[1].children;
+        put_untimed(thread, TARE_CODE_UNBRACKET, NULL, 0);
+    }
+}
+
 // If a handler jumps out halfway, the stream may have one frame more than the stack, but never one less.
 bool tare_record_enter(struct tare_visit *visit, struct tare_frame frame, const struct tare_path *callers) {
     struct tare_thread *thread = visit->thread;
@@ -182,10 +197,7 @@ bool tare_record_enter(struct tare_visit *visit, struct tare_frame frame, const 
     }
     tare_visit_reserve(visit);
     stamp(visit, true);
-    for (uint32_t i = 0; i < callers->length; i++)
-        tare_record_untimed_frame(
-            thread,
-            (struct tare_frame){.key = frame.key, .region = callers->regions[i], .kind = TARE_FRAME_BRACKET});
+    tare_record_callers(thread, frame.key, callers);
     if (frame.region < TARE_NEAR_REGIONS)
         tare_put_event(thread, TARE_CODE_ENTER + frame.region);
     else
@@ -203,11 +215,8 @@ void tare_record_pop(struct tare_thread *thread, uint64_t time) {
         tare_put_event(thread, TARE_CODE_LEAVE);
     else
         put_untimed(thread, TARE_CODE_UNBRACKET, NULL, 0);
-    while (thread->top->kind == TARE_FRAME_BRACKET) {
-        thread->top--;
-        put_untimed(thread, TARE_CODE_UNBRACKET, NULL, 0);
-    }
     thread->top->children += duration;
+    tare_record_callers_left(thread);
 }
 
 void tare_record_time(struct tare_visit *visit) {

@@ -22,8 +22,10 @@ void tare_visit_reserve(struct tare_visit *visit);
 
 // Opens the frame under its untimed callers. False if the stack is full.
 bool tare_record_enter(struct tare_visit *visit, struct tare_frame frame, const struct tare_path *callers);
-// The next two write no time of their own. `time` is on the net clock.
+// The next four write no time of their own. `time` is on the net clock.
 void tare_record_untimed_frame(struct tare_thread *thread, struct tare_frame frame);
+void tare_record_callers(struct tare_thread *thread, uintptr_t key, const struct tare_path *callers);
+void tare_record_callers_left(struct tare_thread *thread);
 void tare_record_pop(struct tare_thread *thread, uint64_t time);
 // Brings the stream up to the present, for the operations or the leave that follow.
 void tare_record_time(struct tare_visit *visit);

@@ -36,7 +36,11 @@ uint32_t tare_open_regions(uint32_t *regions, uint32_t room) {
         return 0;
     struct tare_path callers;
     callers.length = 0;
-    if (thread->has_counted)
+    tare_claim(thread, (uintptr_t)&thread);
+    const bool is_known =
+        !thread->has_counted || tare_recall_callers(thread, &TARE_CALLER_STACK(), TARE_NONE, &callers);
+    tare_release(thread);
+    if (!is_known)
         IN_VISIT(thread, tare_find_callers(thread, TARE_CALLER_STACK(), TARE_NONE, &callers));
     const uint32_t total = thread->top->depth + callers.length, count = total < room ? total : room;
     const uint32_t untimed = callers.length < count ? callers.length : count;

@@ -58,7 +58,7 @@ struct tare_visit {
     long long counts[TARE_MAX_COUNTERS];
 };
 
-enum { TARE_MAX_SPOTS = 8, TARE_CALLER_CACHE_SIZE = 65536 };
+enum { TARE_MAX_SPOTS = 8, TARE_CALLER_CACHE_SIZE = 81920 };
 
 struct tare_thread {
     // The fast path's. Its conditions are folded into `fast_limit`, which is NULL if it may not be used.

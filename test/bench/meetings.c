@@ -32,6 +32,10 @@ UNSEEN APART void unseen(double *field) {
     relax(field);
 }
 
+APART void nothing(void) {
+    __asm__ volatile("");
+}
+
 UNSEEN static void meet(int self) {
     double out[64] = {0}, in[64];
     if (pattern == ALLREDUCE) {
@@ -87,6 +91,8 @@ int main(int count, char **arguments) {
         int rank;
         MPI_Init(&count, &arguments);
         MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+        for (long i = 0; pattern == PINGPONG && i < steps; i++) // so that Tare only counts some function
+            nothing();
         MPI_Barrier(MPI_COMM_WORLD);
         (rank ? second : first)();
         return MPI_Finalize();

@@ -73,8 +73,9 @@ def costs(folder, rounds, plain, ours):
                                 for name, program in (("plain", plain), ("ours", ours))})
         return 1e9 * (times["ours"][0] - times["plain"][0]) / count
 
-    message = added("pingpong", 200_000, 0, 0, env={}) / 2
-    show_ratio(f"a zero-byte message gains {message:.0f} ns; in clock reads", message / read, 9)
+    for what, calls in ("a zero-byte message gains", 0), ("  where some function is only counted,", 100_000):
+        message = added("pingpong", 200_000, 0, calls, env={}) / 2
+        show_ratio(f"{what} {message:.0f} ns; in clock reads", message / read, 9)
     one, two = (added("alone", 1, 5_000_000, 1, env=FULL | {"OMP_NUM_THREADS": threads}) for threads in (1, 2))
     show_ratio("probe cost on two threads against one", two / one, 1.1)
     tool = build(folder / "tool.so", MEETINGS.with_name("clock_tool.c"), "-O2", "-shared", "-fPIC", plain=True)

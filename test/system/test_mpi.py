@@ -140,6 +140,27 @@ def test_ranks_with_and_without_tare_on_several_hosts(lab, chosen, ranks):
     assert [report(path.parent)["ranks"] for path in lab.folder.glob("run*/**/profile.jsonl")] == ranks
 
 
+@pytest.mark.parametrize("options", ["-O0", "-O2", "-O2 -fno-omit-frame-pointer"])
+def test_calls_under_counted_callers_keep_their_paths(lab, options):
+    """Both ways reach the call at the same depth of the stack."""
+    source = lab.write("ways.c", """
+        #include <mpi.h>
+        #define APART __attribute__((noinline, disable_tail_calls)) void
+        APART meet(int really) { if (really) MPI_Barrier(MPI_COMM_SELF); }
+        APART left(int really) { meet(really); }
+        APART right(int really) { meet(really); }
+        int main(void) {
+            MPI_Init(0, 0);
+            for (int i = 0; i < 130000; i++)
+                (i % 3 ? left : right)(i >= 100000);
+            return MPI_Finalize();
+        }""")
+    result = lab.measure(*mpirun(1), lab.build(source, *options.split(), compiler="mpicc"))
+    assert result.region("meet")["estimated"]
+    assert {name: path["calls"] for name, path in result.paths.items() if name.endswith("Barrier")} == {
+        "main/left/meet/MPI_Barrier": 20000, "main/right/meet/MPI_Barrier": 10000}
+
+
 @up_to_three_tries
 def test_time_spent_polling_goes_to_the_poll(lab):
     """Rank 0 polls for 0.3 s in a tight loop, then for 0.3 s between calls that keep the sampler going."""
