@@ -5,16 +5,17 @@
 
 #include <string.h>
 
-enum { ROUNDS = 5, CALLS = 64 };
+enum { ROUNDS = 5, CALLS = 64, STEPS = 4 };
 
 static TARE_THREAD_LOCAL struct tare_probe *cell;
 
-// What a probe costs depends on the code around it. So each call has another length: `value` steps.
+// A little work without a branch. Whether one is predicted depends on where the code happens to lie, and that
+// would move the result by a quarter.
 static inline uint64_t work(uint64_t value) {
-    static TARE_THREAD_LOCAL volatile uint32_t data[CALLS];
-#pragma GCC unroll 1
-    for (uint64_t i = 0; i < value; i++)
-        data[i] += (uint32_t)value;
+    static TARE_THREAD_LOCAL volatile uint32_t data[2][STEPS];
+#pragma GCC unroll STEPS
+    for (unsigned i = 0; i < STEPS; i++)
+        data[1][i] = data[0][i] + (uint32_t)value;
     return value + 1;
 }
 
