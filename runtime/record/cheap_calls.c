@@ -1,23 +1,29 @@
 // The part of adapter.h that is about calls which are counted instead of timed.
 #include "record/calls.h"
+#include "record/settings.h"
 #include "record/sites.h"
 #include "record/slots.h"
 
 enum { PATIENCE_CALLS = 1000 }; // of a cheap call are timed on each thread
 
-// The slots of a call: how often it was only counted, and how often it was timed.
-static uint64_t *slots_of(struct tare_thread *thread, struct tare_call *call) {
+__attribute__((noinline)) static const struct tare_module *attach(struct tare_thread *thread,
+                                                                  struct tare_call *call) {
+    sigset_t signals;
+    const int saved_errno = errno;
+    tare_lock(&signals);
+    if (!call->counter)
+        call->counter = tare_define_counter(call->name, call->file, call->line, call->kind);
+    const bool is_attached = call->counter && tare_slots_attach(thread, call->counter, NULL);
+    tare_unlock(&signals);
+    errno = saved_errno;
+    return is_attached ? call->counter : NULL;
+}
+
+// The slots of a call: how often it was only counted, and how often it was asked whether to time it.
+static inline uint64_t *slots_of(struct tare_thread *thread, struct tare_call *call) {
     const struct tare_module *counter = call->counter;
-    if (!counter || !tare_distance_of(thread->cells, counter)) {
-        sigset_t signals;
-        const int saved_errno = errno;
-        tare_lock(&signals);
-        if (!call->counter)
-            call->counter = tare_define_counter(call->name, call->file, call->line, call->kind);
-        counter = call->counter && tare_slots_attach(thread, call->counter, NULL) ? call->counter : NULL;
-        tare_unlock(&signals);
-        errno = saved_errno;
-    }
+    if (__builtin_expect(!counter || !tare_distance_of(thread->cells, counter), 0))
+        counter = attach(thread, call);
     return counter ? (uint64_t *)((intptr_t)counter->spare + tare_distance_of(thread->cells, counter)) : NULL;
 }
 
@@ -30,7 +36,8 @@ void tare_call_count(struct tare_call *call) {
 
 bool tare_call_is_worth_timing(struct tare_call *call) {
     struct tare_thread *thread = tare_self;
-    uint64_t *slots = thread && !tare_locked && !tare_times_every_call() ? slots_of(thread, call) : NULL;
+    uint64_t *slots =
+        thread && !tare_locked && tare_settings.mode != TARE_MODE_FULL ? slots_of(thread, call) : NULL;
     if (!slots || slots[1]++ < PATIENCE_CALLS)
         return true;
     if (slots[1] == PATIENCE_CALLS + 1 && tare_is_recording())
@@ -51,10 +58,12 @@ bool tare_may_spend(unsigned events) {
 }
 
 bool tare_call_is_affordable(struct tare_call *call, unsigned events) {
-    uint64_t *slots = tare_may_spend(events) ? slots_of(tare_self, call) : NULL;
-    if (slots)
-        slots[0]--;
-    return slots != NULL;
+    enum { STRIDE = 16 }; // of the calls that read the clock to see whether a spent budget has grown again
+    uint64_t *slots = tare_is_recording() ? slots_of(tare_self, call) : NULL;
+    if (!slots || (tare_self->budget < 0 && slots[1] % STRIDE) || !tare_may_spend(events))
+        return false;
+    slots[0]--;
+    return true;
 }
 
 static void record_estimate(struct tare_visit *visit, uint32_t region, uint64_t calls, uint64_t ticks,

@@ -83,6 +83,7 @@ def costs(folder, rounds, plain, ours):
     for pattern, reads in (("barrier", 2), ("critical", 3), ("fork", 8)):
         cost = added(pattern, 200_000, 0, 0)
         show_ratio(f"OpenMP {pattern} gains {cost:.0f} ns; against its {reads} clock reads", cost / reads / read, 1.5)
+        show("  with default settings", f"{added(pattern, 200_000, 0, 0, env={}):.0f} ns")
         floor = added(pattern, 200_000, 0, 0, ours=with_tool)
         show(f"  with a tool that only reads the clock, {floor:.0f} ns", f"{floor / reads / read:.3f}x")
 
