@@ -74,7 +74,9 @@ static void charge_counters(struct tare_fold *fold, struct tare_node *node, cons
 static inline void move(struct tare_fold *fold, struct position *at, struct tare_tree_handle *handle,
                         enum tare_event_kind kind, uint32_t region) {
     if (kind == TARE_EVENT_LEAVE) {
-        if (at->depth && --at->depth < TARE_MAX_DEPTH)
+        if (!at->depth)
+            return;
+        if (--at->depth < TARE_MAX_DEPTH)
             go_to(at, fold->callers[at->depth]);
     } else if (at->depth++ < TARE_MAX_DEPTH) {
         const uint32_t caller = fold->callers[at->depth - 1] = at->index;

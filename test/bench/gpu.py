@@ -18,7 +18,7 @@ def main(folder, rounds):
                     ours=lambda: measure(ours))
 
     programs = nvcc(folder / "plain", plain=True), nvcc(folder / "ours")
-    for scene, count in ("flood", 200_000), ("lockstep", 20_000):
+    for scene, count in ("flood", 100_000), ("lockstep", 10_000):
         def own_time(program, env=None):
             return float(timed(folder, program, scene, count, env=env)[1].stdout.split()[1])
 
@@ -27,6 +27,6 @@ def main(folder, rounds):
              " ".join(f"{1e6 * time / count:.2f}" for time in times.values()))
     programs = [build(folder / name, ROOT / "docs/examples/eigensolver.c", "-O2", *linking("cusolver", "cudart", "m"),
                       plain=name == "plain") for name in ("plain", "ours")]
-    times = compare(lambda program, env=None: timed(folder, program, 2048, 64, env=env)[0], *programs)
+    times = compare(lambda program, env=None: timed(folder, program, 2048, 32, env=env)[0], *programs)
     show("the eigensolver, s for the process: the same three", " ".join(f"{time:.2f}" for time in times.values()))
     show("  its kernels", sum(row["calls"] for row in report(last_run(folder))["gpu"]["kernels"]))

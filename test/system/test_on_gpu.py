@@ -69,7 +69,10 @@ def test_the_example(lab):
 def test_work_of_known_size(lab, program, mode):
     gpu = measure(lab, program, "basics", mode=mode)["gpu"]
     check_basics(gpu)
-    assert (gpu["kernels"][0]["callpath"], gpu["kernel_s"]) == ("main > basics > overlap > spin(int)", near(0.09))
+    assert {row["callpath"]: row["calls"] for row in gpu["kernels"]} == {
+        "main > basics > overlap > spin(int)": 4, "main > basics > warm_up > spin(int)": 1,
+        "main > basics > warm_up > nothing": 1}
+    assert gpu["kernel_s"] == near(0.09)
     assert gpu["waits"][0]["seconds"] == near(float(lab.output.stdout.split()[1]))
     assert gpu["devices"][0]["busy_s"] - gpu["copy_s"] == near(0.09 if mode == "profile" else 0.06)
 
@@ -97,7 +100,7 @@ def test_every_kernel_is_recorded(lab, program, scene, count, launches, seconds)
 
 @needs_gpu
 @pytest.mark.parametrize("scene, count, seconds", [
-    ("graph", 0, 0.06), ("polling", 0, 0.2), ("pageable", 0, 0.2), ("lockstep", 20000, 0.45)])
+    ("graph", 0, 0.06), ("polling", 0, 0.2), ("pageable", 0, 0.2), ("lockstep", 20000, 0.47)])
 @up_to_three_tries
 def test_every_kind_of_wait_is_found(lab, program, scene, count, seconds):
     result = measure(lab, program, scene, count)
@@ -107,9 +110,8 @@ def test_every_kind_of_wait_is_found(lab, program, scene, count, seconds):
 @needs_gpu
 def test_cuda_starts_no_earlier_than_without_tare(lab, program):
     lab.run(program, "hidden")
-    lab.run(program, "forked_first", timeout=30)
-    runs = [path.parent for path in lab.folder.glob(f"{lab.last.name}*/**/profile.jsonl")]
-    assert [kernels(report(each)) for each in runs] == [6, 6]
+    lab.run(program, "forked_first", timeout=10)
+    assert lab.output.stdout.count("overlap") == 2 and kernels(report(lab.last)) == 6
 
 
 @needs_gpu

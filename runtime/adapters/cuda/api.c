@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 enum { MOST_CALLS = 4096, REMEMBERED_CONTEXTS = 64 };
-enum { LAUNCHES = 1, WAITS = 2, MAY_WAIT = 4, POLLS = 8, RESETS = 16, IS_IGNORED = 32 };
+enum { LAUNCHES = 1, WAITS = 2, MAY_WAIT = 4, POLLS = 8, RESETS = 16 };
 
 static const double long_call_seconds = 20e-6; // one that may wait has done so
 
@@ -17,8 +17,7 @@ static_assert((int)CUPTI_RUNTIME_TRACE_CBID_SIZE < MOST_CALLS &&
               "room for every call");
 
 // The first match decides. Any other call is timed until it proves frequent. An `Async` copy waits if the
-// host's memory is not pinned. What only reads a variable is called so often that CUPTI's callback would cost
-// too much.
+// host's memory is not pinned.
 static const struct {
     const char *pattern;
     unsigned manner;
@@ -36,13 +35,6 @@ static const struct {
     {"cuCtxDestroy*", RESETS},
     {"cu*StreamQuery*", POLLS},
     {"cu*EventQuery", POLLS},
-    {"cudaGetDevice", IS_IGNORED},
-    {"cuda*LastError", IS_IGNORED},
-    {"cuCtxGetCurrent", IS_IGNORED},
-    {"cuCtxGetDevice*", IS_IGNORED},
-    {"cuDevicePrimaryCtxGetState", IS_IGNORED},
-    {"cuKernelGetName", IS_IGNORED},
-    {"cu*StreamIsCapturing*", IS_IGNORED},
 };
 
 static struct known_call {
@@ -50,8 +42,6 @@ static struct known_call {
     unsigned manner;
     _Atomic bool is_ready;
 } known_calls[2][MOST_CALLS];
-
-static CUpti_SubscriberHandle subscriber;
 
 static _Thread_local struct {
     unsigned depth;
@@ -134,6 +124,16 @@ static void leave(const struct known_call *call, const CUpti_CallbackData *data)
         keep_writing();
 }
 
+static bool succeeds(CUptiResult result) {
+    const char *cause = "an unknown error";
+    if (result == CUPTI_SUCCESS)
+        return true;
+    cuptiGetResultString(result, &cause);
+    tare_adapter_say("CUDA is not traced: CUPTI gives %s. It needs NVIDIA's driver, and no other profiler.",
+                     cause);
+    return false;
+}
+
 // The call in which CUDA was loaded, and this module with it, ends without having begun.
 static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                              const void *details) {
@@ -143,9 +143,7 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
     const int saved_errno = errno;
     const CUpti_CallbackData *data = details;
     struct known_call *call = describe(domain == CUPTI_CB_DOMAIN_DRIVER_API, id, data->functionName);
-    if (call->manner & IS_IGNORED) {
-        cuptiEnableCallback(0, subscriber, domain, id);
-    } else if (data->callbackSite == CUPTI_API_EXIT) {
+    if (data->callbackSite == CUPTI_API_EXIT) {
         if (self.depth == 1)
             leave(call, data);
         self.depth -= self.depth > 0;
@@ -157,18 +155,10 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
     errno = saved_errno;
 }
 
+// All callbacks stay on. If one is turned off while its call is open, CUPTI mixes up all later calls.
 __attribute__((constructor)) static void load(void) {
-    CUptiResult result = cuptiSubscribe(&subscriber, on_call, NULL);
-    if (result == CUPTI_SUCCESS)
-        result = start_activities();
-    if (result == CUPTI_SUCCESS)
-        result = cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
-    if (result == CUPTI_SUCCESS)
-        result = cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
-    if (result == CUPTI_SUCCESS)
-        return;
-    const char *cause = "an unknown error";
-    cuptiGetResultString(result, &cause);
-    tare_adapter_say("CUDA is not traced: CUPTI gives %s. It needs NVIDIA's driver, and no other profiler.",
-                     cause);
+    CUpti_SubscriberHandle subscriber;
+    if (succeeds(cuptiSubscribe(&subscriber, on_call, NULL)) && succeeds(start_activities()) &&
+        succeeds(cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API)))
+        succeeds(cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API));
 }
