@@ -18,9 +18,9 @@ struct module {
 static struct module modules[] = {
     {"libmpi.so", TARE_MPI_LIBRARY, "$ORIGIN/tare-mpi.so", ATOMIC_FLAG_INIT},
     {"liboshmem.so", TARE_SHMEM_LIBRARY, "$ORIGIN/tare-shmem.so", ATOMIC_FLAG_INIT},
+    // The driver and not the runtime, which loads it at the first call: CUPTI would not survive a fork before
+    // that.
     {"libcuda.so", TARE_CUDA_DRIVER, "$ORIGIN/tare-cuda.so", ATOMIC_FLAG_INIT},
-    {"libcudart.so", TARE_CUDA_RUNTIME, "$ORIGIN/tare-cuda.so",
-     ATOMIC_FLAG_INIT}, // it loads the driver unseen
 };
 
 enum { MODULE_COUNT = sizeof modules / sizeof *modules };
@@ -84,6 +84,6 @@ __attribute__((constructor(102))) static void start(void) {
     static const struct tare_binding bindings[] = {{"dlopen", watch_dlopen}, {"dlsym", watch_dlsym}};
     if (!tare_is_measuring())
         return;
-    tare_bind(bindings, sizeof bindings / sizeof *bindings, TARE_IN_PROGRAM);
+    tare_bind(bindings, sizeof bindings / sizeof *bindings, TARE_IN_PROGRAM | TARE_IN_CUDA_RUNTIME);
     look_for_news();
 }

@@ -32,6 +32,7 @@ enum tare_object_kind {
     TARE_IN_OPENMP = 2,     // an OpenMP runtime
     TARE_IN_MIDDLEWARE = 4, // MPI, OpenSHMEM, CUDA and what they are built on
     TARE_IN_C_LIBRARY = 8,
+    TARE_IN_CUDA_RUNTIME = 16,
 };
 
 // Whether binding has met an object that calls the hooks of -finstrument-functions.

@@ -66,6 +66,7 @@ static const struct {
     {"libibverbs*", TARE_IN_MIDDLEWARE},
     {"librdmacm*", TARE_IN_MIDDLEWARE},
     {"libnl-*", TARE_IN_MIDDLEWARE},
+    {"libcudart*", TARE_IN_CUDA_RUNTIME},
     {"libcuda*", TARE_IN_MIDDLEWARE},
     {"libcupti*", TARE_IN_MIDDLEWARE},
     {"libnvidia-*", TARE_IN_MIDDLEWARE},

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #ifdef WITH_MPI
 #include <mpi.h>
@@ -53,6 +54,8 @@ int main(int count, char **words) {
 #endif
     // As a statically linked CUDA runtime finds the driver.
     dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit");
+    if (getenv("FORKED") && fork())
+        wait(NULL);
     if (count > 1) {
         chain(atoi(words[1]), count > 2 ? atoi(words[2]) : 0);
         return 0;

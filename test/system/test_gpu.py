@@ -5,7 +5,7 @@ import pytest
 
 from conftest import PROGRAMS
 from support.browser import Browser
-from support.cuda import HAS_CUDA, headers
+from support.cuda import HAS_CUDA, headers, linking, setting
 from support.noise import up_to_three_tries
 from support.tare import BUILD, CC, report, run, tare
 
@@ -100,6 +100,24 @@ def test_more_streams_than_have_a_location(lab, fake):
 
 def test_a_killed_run_keeps_its_work(lab, fake):
     lab.run(lab.build("gpu_work.c", "-O2", fake), status=-9, LD_LIBRARY_PATH=fake.parent, KILLED=1)
+    check_totals(report(lab.last)["gpu"])
+
+
+def test_cupti_is_loaded_only_at_the_first_call(lab):
+    """It would not survive a fork before that. The driver here has nothing but its two first functions."""
+    driver = lab.write("driver.c", "int cuInit() { return 100; } int cuGetProcAddress_v2() { return 100; }")
+    run(CC, "-shared", "-fPIC", driver, "-Wl,-soname,libcuda.so.1", "-o", lab.folder / "libcuda.so.1")
+    source = lab.write("late.c", f"""
+        #include <dlfcn.h>
+        int cudaFree(void *);
+        static int has_cupti(void) {{ return dlopen("{setting('CUPTI_LIBRARY')}", RTLD_LAZY | RTLD_NOLOAD) != 0; }}
+        int main(void) {{ return has_cupti() || cudaFree(0) == 0 || !has_cupti(); }}""")
+    lab.run(lab.build(source, *linking("cudart")), LD_LIBRARY_PATH=lab.folder)
+
+
+def test_a_child_that_was_forked_with_the_driver_loaded_says_so(lab, fake):
+    lab.run(lab.build("gpu_work.c", "-O2", fake), LD_LIBRARY_PATH=fake.parent, FORKED=1, timeout=20)
+    assert lab.output.stderr.count("was forked with the driver loaded") == 1
     check_totals(report(lab.last)["gpu"])
 
 

@@ -83,6 +83,19 @@ def test_a_program_that_was_not_rebuilt(lab):
 
 
 @needs_gpu
+def test_a_program_that_uses_the_driver_alone(lab):
+    source = lab.write("driver.c", """
+        #include <cuda.h>
+        int main(void) {
+            CUcontext context;
+            CUdeviceptr memory;
+            return cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) ||
+                   cuMemAlloc(&memory, 4096) || cuMemsetD8(memory, 1, 4096) || cuCtxSynchronize();
+        }""")
+    assert measure(lab, lab.build(source, *linking(":libcuda.so.1")))["gpu"]["bytes"] == 4096
+
+
+@needs_gpu
 def test_ranks_that_share_a_gpu(lab):
     options = [word.replace("-pthread", "-lpthread") for word in run("mpicc", "--showme").stdout.split()[1:]]
     program = nvcc(lab.folder / "on_gpu", "-DWITH_MPI", "-DOMPI_SKIP_MPICXX", *options)
@@ -111,7 +124,7 @@ def test_every_kind_of_wait_is_found(lab, program, scene, count, seconds):
 def test_cuda_starts_no_earlier_than_without_tare(lab, program):
     lab.run(program, "hidden")
     lab.run(program, "forked_first", timeout=10)
-    assert lab.output.stdout.count("overlap") == 2 and kernels(report(lab.last)) == 6
+    assert [kernels(report(path.parent)) for path in lab.last.rglob("profile.jsonl")] == [6, 6]
 
 
 @needs_gpu

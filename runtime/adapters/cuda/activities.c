@@ -124,13 +124,8 @@ static void finish(void) {
 // A handler that is this late runs before those with which CUDA shuts down.
 void keep_writing(void) {
     static _Atomic bool is_writing;
-    if (is_writing || atomic_exchange(&is_writing, true))
+    if (is_writing || owner != getpid() || atomic_exchange(&is_writing, true))
         return;
-    if (owner != getpid()) {
-        tare_adapter_say(
-            "the work on GPUs is not traced in this process, which was forked after CUPTI had started");
-        return;
-    }
     atexit(finish);
     pthread_t thread;
     pthread_attr_t attributes;
@@ -148,7 +143,7 @@ CUptiResult start_activities(void) {
     static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                                CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
                                                CUPTI_ACTIVITY_KIND_MEMSET};
-    owner = getpid(); // a flush in a forked child would wait for ever
+    owner = getpid();
     // CUPTI fits the devices' clocks to this one, in whatever unit it has.
     CUptiResult result = cuptiActivityRegisterTimestampCallback(tare_call_time);
     if (result == CUPTI_SUCCESS)

@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 enum { MOST_CALLS = 4096, REMEMBERED_CONTEXTS = 64 };
 enum { LAUNCHES = 1, WAITS = 2, MAY_WAIT = 4, POLLS = 8, RESETS = 16 };
@@ -15,6 +16,16 @@ static const double long_call_seconds = 20e-6; // one that may wait has done so
 static_assert((int)CUPTI_RUNTIME_TRACE_CBID_SIZE < MOST_CALLS &&
                   (int)CUPTI_DRIVER_TRACE_CBID_SIZE < MOST_CALLS,
               "room for every call");
+
+// These only read a variable, and are called so often that CUPTI's callbacks would cost too much.
+static const CUpti_CallbackId unseen_in_runtime[] = {CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020,
+                                                     CUPTI_RUNTIME_TRACE_CBID_cudaGetLastError_v3020,
+                                                     CUPTI_RUNTIME_TRACE_CBID_cudaPeekAtLastError_v3020},
+                              unseen_in_driver[] = {CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent,
+                                                    CUPTI_DRIVER_TRACE_CBID_cuCtxGetDevice,
+                                                    CUPTI_DRIVER_TRACE_CBID_cuCtxGetDevice_v2,
+                                                    CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxGetState,
+                                                    CUPTI_DRIVER_TRACE_CBID_cuKernelGetName};
 
 // The first match decides. Any other call is timed until it proves frequent. An `Async` copy waits if the
 // host's memory is not pinned.
@@ -42,6 +53,9 @@ static struct known_call {
     unsigned manner;
     _Atomic bool is_ready;
 } known_calls[2][MOST_CALLS];
+
+static _Atomic bool is_started;
+static pid_t loader;
 
 static _Thread_local struct {
     unsigned depth;
@@ -134,6 +148,15 @@ static bool succeeds(CUptiResult result) {
     return false;
 }
 
+// A forked child lacks CUPTI's thread, and would wait for it for ever.
+static void start(void) {
+    if (getpid() == loader)
+        succeeds(start_activities());
+    else
+        tare_adapter_say(
+            "the work on GPUs is not traced in this process, which was forked with the driver loaded");
+}
+
 // The call in which CUDA was loaded, and this module with it, ends without having begun.
 static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                              const void *details) {
@@ -143,6 +166,8 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
     const int saved_errno = errno;
     const CUpti_CallbackData *data = details;
     struct known_call *call = describe(domain == CUPTI_CB_DOMAIN_DRIVER_API, id, data->functionName);
+    if (!is_started && !atomic_exchange(&is_started, true))
+        start();
     if (data->callbackSite == CUPTI_API_EXIT) {
         if (self.depth == 1)
             leave(call, data);
@@ -155,10 +180,22 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
     errno = saved_errno;
 }
 
-// All callbacks stay on. If one is turned off while its call is open, CUPTI mixes up all later calls.
+// This must not happen in a callback: CUPTI would miss the end of that call, and mix up all later ones.
+static bool watch(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
+                  const CUpti_CallbackId *unseen, size_t count) {
+    if (!succeeds(cuptiEnableDomain(1, subscriber, domain)))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        cuptiEnableCallback(0, subscriber, domain, unseen[i]);
+    return true;
+}
+
 __attribute__((constructor)) static void load(void) {
     CUpti_SubscriberHandle subscriber;
-    if (succeeds(cuptiSubscribe(&subscriber, on_call, NULL)) && succeeds(start_activities()) &&
-        succeeds(cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API)))
-        succeeds(cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API));
+    loader = getpid();
+    if (succeeds(cuptiSubscribe(&subscriber, on_call, NULL)) &&
+        watch(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, unseen_in_runtime,
+              sizeof unseen_in_runtime / sizeof *unseen_in_runtime))
+        watch(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, unseen_in_driver,
+              sizeof unseen_in_driver / sizeof *unseen_in_driver);
 }

@@ -96,7 +96,7 @@ __attribute__((constructor(102))) static void start(void) {
     // Taking their addresses here could lead the calls above back through the executable's table.
     for (size_t i = 0; i < COUNT; i++)
         originals[i] = dlsym(RTLD_DEFAULT, bindings[i].name);
-    unsigned objects = TARE_IN_PROGRAM | TARE_IN_OPENMP | TARE_IN_MIDDLEWARE;
+    unsigned objects = TARE_IN_PROGRAM | TARE_IN_OPENMP | TARE_IN_MIDDLEWARE | TARE_IN_CUDA_RUNTIME;
 #ifndef __SANITIZE_THREAD__ // it calls the C library in threads that it has yet to set up
     objects |= TARE_IN_C_LIBRARY;
 #endif
