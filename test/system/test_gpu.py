@@ -118,6 +118,7 @@ def test_cupti_is_loaded_only_at_the_first_call(lab):
 def test_a_child_that_was_forked_with_the_driver_loaded_says_so(lab, fake):
     lab.run(lab.build("gpu_work.c", "-O2", fake), LD_LIBRARY_PATH=fake.parent, FORKED=1, timeout=20)
     assert lab.output.stderr.count("was forked with the driver loaded") == 1
+    tare("check", next(lab.last.glob("child-*")))
     check_totals(report(lab.last)["gpu"])
 
 

@@ -54,7 +54,7 @@ static struct known_call {
     _Atomic bool is_ready;
 } known_calls[2][MOST_CALLS];
 
-static _Atomic bool is_started;
+static _Atomic bool is_started, has_activities;
 static pid_t loader;
 
 static _Thread_local struct {
@@ -109,7 +109,7 @@ static void enter(struct known_call *call, const CUpti_CallbackData *data) {
         begin_poll(&self.call);
     else if (call->manner || tare_call_is_worth_timing(&call->region))
         self.call.token = tare_construct_enter(&call->region, false);
-    self.launch = self.call.token && call->manner & LAUNCHES ? data->correlationId : 0;
+    self.launch = self.call.token && call->manner & LAUNCHES && has_activities ? data->correlationId : 0;
     self.awaited = 0;
     if (self.launch) {
         before(&self.call, link_of(TARE_SIGNAL, launch_signal(self.launch)));
@@ -151,7 +151,7 @@ static bool succeeds(CUptiResult result) {
 // A forked child lacks CUPTI's thread, and would wait for it for ever.
 static void start(void) {
     if (getpid() == loader)
-        succeeds(start_activities());
+        has_activities = succeeds(start_activities());
     else
         tare_adapter_say(
             "the work on GPUs is not traced in this process, which was forked with the driver loaded");
