@@ -42,7 +42,6 @@ extern _Atomic bool tare_hooks_are_imported;
 
 // Whether this process is to be measured; an adapter that is told no binds nothing.
 bool tare_is_measuring(void);
-bool tare_times_every_call(void);
 // Whether the calling thread's events are being recorded now. Starts neither the thread's record nor the run.
 bool tare_is_recording(void);
 

@@ -8,10 +8,6 @@ bool tare_is_measuring(void) {
     return tare_settings.mode != TARE_MODE_OFF;
 }
 
-bool tare_times_every_call(void) {
-    return tare_settings.mode == TARE_MODE_FULL;
-}
-
 bool tare_is_recording(void) {
     return is_free(tare_self) && !tare_paused;
 }

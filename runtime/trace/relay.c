@@ -132,8 +132,6 @@ static void take_back(struct tare_relay *relay) {
 }
 
 static void send_parcel(struct tare_relay *relay) {
-    if (!relay->filling)
-        return;
     g_async_queue_push(relay->sent, g_steal_pointer(&relay->filling));
     if (++relay->away == PARCEL_COUNT)
         take_back(relay);

@@ -31,7 +31,7 @@ void tare_take_turn(struct tare_lock_turns *turns, OTF2_Paradigm model) {
         tare_stamp();
         return;
     }
-    turns->depth = turns->holder == &identity ? turns->depth + 1 : 1;
+    turns->depth = tare_holds_turn(turns) ? turns->depth + 1 : 1;
     turns->turn += turns->depth == 1;
     turns->holder = &identity;
     tare_operate_now(&(struct tare_operation){.kind = TARE_LOCK_ACQUIRE,
