@@ -27,7 +27,7 @@ set_target_properties(tare PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_
 find_library(OTF2_ARCHIVE NAMES libotf2.a HINTS ${OTF2_LIBRARY_DIRS})
 if(OTF2_ARCHIVE)
     target_link_libraries(tare PRIVATE ${OTF2_ARCHIVE})
-    target_link_options(tare PRIVATE LINKER:--as-needed,--wrap=fwrite) # for trace/relay.c
+    target_link_options(tare PRIVATE LINKER:--as-needed,--wrap=fwrite) # for trace/otf2/relay.c
 else()
     target_link_libraries(tare PRIVATE PkgConfig::OTF2)
 endif()

@@ -3,7 +3,7 @@
 #include "common/command.h"
 #include "common/summary.h"
 #include "common/text.h"
-#include "trace/finish.h"
+#include "trace/finish/finish.h"
 
 static enum status check(char **operands, GError **error) {
     g_auto(Run) run = {0};

@@ -3,7 +3,7 @@
 #include "common/run.h"
 #include "common/summary.h"
 #include "report/report.h"
-#include "trace/finish.h"
+#include "trace/finish/finish.h"
 
 static enum status recover(char **operands, GError **error) {
     g_auto(Run) run = {0};

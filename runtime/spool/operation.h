@@ -6,7 +6,7 @@
 #include <assert.h>
 #include <stdint.h>
 
-// Identifier, OTF2 record, its fields (trace/records.h), and whether it happens before or after the real
+// Identifier, OTF2 record, its fields (trace/otf2/records.h), and whether it happens before or after the real
 // call. The order is part of the spool format: add at the end.
 #define TARE_OPERATIONS(X)                                                                                   \
     X(SEND, MpiSend, MESSAGE, EARLY)                                                                         \

@@ -3,7 +3,7 @@
 #include "common/summary.h"
 #include "filter/filter.h"
 #include "report/report.h"
-#include "trace/convert.h"
+#include "trace/finish/convert.h"
 
 #include <glib/gstdio.h>
 

@@ -1,5 +1,5 @@
 // Each rule of compensation across locations, on made-up events whose answers follow from the rule alone.
-#include "trace/compensate.h"
+#include "trace/replay/compensate.h"
 
 #include <otf2/otf2.h>
 #include <setjmp.h>

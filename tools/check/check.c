@@ -1,7 +1,7 @@
 #include "check/check.h"
 #include "common/text.h"
-#include "trace/reader.h"
-#include "trace/replay.h"
+#include "trace/otf2/reader.h"
+#include "trace/replay/replay.h"
 
 enum { SHOWN_FLAWS = 20 };
 

@@ -7,7 +7,7 @@
 #define TARE_TOOLS_PARTNERS_H
 
 #include "common/selection.h"
-#include "trace/reader.h"
+#include "trace/otf2/reader.h"
 
 struct partners {
     const struct tare_definitions *definitions;

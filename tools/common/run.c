@@ -1,6 +1,6 @@
 #include "common/run.h"
-#include "trace/convert.h"
-#include "trace/finish.h"
+#include "trace/finish/convert.h"
+#include "trace/finish/finish.h"
 
 #include <errno.h>
 #include <sys/stat.h>

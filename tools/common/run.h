@@ -3,7 +3,7 @@
 #ifndef TARE_TOOLS_RUN_H
 #define TARE_TOOLS_RUN_H
 
-#include "trace/profile.h"
+#include "trace/profile/profile.h"
 
 typedef struct {
     char *directory; // NULL for another tool's archive

@@ -2,7 +2,7 @@
 #ifndef TARE_TOOLS_SELECTION_H
 #define TARE_TOOLS_SELECTION_H
 
-#include "trace/reader.h"
+#include "trace/otf2/reader.h"
 
 struct selection {
     GArray *ranks; // pairs of first and last; NULL for all

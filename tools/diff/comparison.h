@@ -4,7 +4,7 @@
 
 #include "common/summary.h"
 #include "common/text.h"
-#include "trace/reader.h"
+#include "trace/otf2/reader.h"
 
 enum side { A, B, SIDES };
 

@@ -2,7 +2,7 @@
 // communicators keep the members that remain.
 #include "common/cut.h"
 #include "export/export.h"
-#include "trace/writer.h"
+#include "trace/otf2/writer.h"
 
 #include <errno.h>
 

@@ -2,7 +2,7 @@
 #include "common/summary.h"
 #include "common/text.h"
 #include "model/input.h"
-#include "trace/reader.h"
+#include "trace/otf2/reader.h"
 
 #define WHOLE_RUN "(whole run)"
 

@@ -2,7 +2,7 @@
 #include "spool/gpu.h"
 #include "report/accounts.h"
 #include "report/totals.h"
-#include "trace/reader.h"
+#include "trace/otf2/reader.h"
 
 // The shares of the run from which on something is a finding.
 static const double MUCH_IDLE = 0.5, MUCH_COPYING = 0.1, MUCH_WAITING = 0.25;

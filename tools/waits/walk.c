@@ -1,5 +1,5 @@
 #include "waits/walk.h"
-#include "trace/profile.h"
+#include "trace/profile/profile.h"
 
 #include <unistd.h>
 

@@ -5,7 +5,7 @@
 #define TARE_TOOLS_WAITS_WALK_H
 
 #include "common/selection.h"
-#include "trace/reader.h"
+#include "trace/otf2/reader.h"
 
 // clang-format off
 #define PATTERNS(X) \

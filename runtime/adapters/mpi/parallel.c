@@ -1,5 +1,5 @@
 #include "adapters/mpi/parallel.h"
-#include "trace/finish.h"
+#include "trace/finish/finish.h"
 
 #include <mpi.h>
 

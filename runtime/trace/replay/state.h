@@ -2,7 +2,7 @@
 #ifndef TARE_TRACE_REPLAY_STATE_H
 #define TARE_TRACE_REPLAY_STATE_H
 
-#include "trace/replay.h"
+#include "trace/replay/replay.h"
 
 enum family {
     // Channels: queues of stamps, or of those who wait for one.

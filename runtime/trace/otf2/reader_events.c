@@ -1,0 +1,290 @@
+#include "trace/otf2/reader.h"
+
+#include <glib/gstdio.h>
+#include <inttypes.h>
+
+#pragma GCC diagnostic ignored "-Wunused-parameter" // libotf2 fixes the callbacks' signatures
+
+enum { BATCH = 64 };
+
+struct archive_stream {
+    struct tare_stream stream;
+    struct tare_archive *archive;
+    const struct tare_archive_location *location;
+    OTF2_EvtReader *reader;
+    uint64_t records, file_size, time;
+    bool started, ended;
+    uint32_t next, count, counter_sets, last_region;
+    const uint64_t *counters;
+    struct tare_event events[BATCH + 2];
+    uint64_t counter_values[BATCH + 1][TARE_MAX_COUNTERS];
+};
+
+#define FLAW(self, format, ...)                                                                              \
+    tare_archive_flaw((self)->archive, "rank %u, thread %u: " format, (self)->location->rank,                \
+                      (self)->location->thread, __VA_ARGS__)
+
+static struct tare_event *push(struct archive_stream *self, enum tare_event_kind kind) {
+    struct tare_event *event = &self->events[self->count++];
+    event->kind = kind;
+    event->time = event->raw_time = self->time;
+    event->counters = self->counters;
+    return event;
+}
+
+__attribute__((noinline)) static void advance_oddly(struct archive_stream *self, uint64_t time) {
+    if (self->started) {
+        FLAW(self, "time runs backwards at %" PRIu64, time);
+        return;
+    }
+    self->started = true;
+    self->time = time;
+    push(self, TARE_EVENT_START);
+}
+
+static inline void advance(struct archive_stream *self, uint64_t time) {
+    if (G_LIKELY(time >= self->time && self->started))
+        self->time = time;
+    else
+        advance_oddly(self, time);
+}
+
+static inline OTF2_CallbackCode add_frame(struct archive_stream *self, enum tare_event_kind kind,
+                                          uint64_t time, OTF2_RegionRef reference) {
+    const GArray *numbers = self->archive->region_numbers;
+    uint32_t region = reference < numbers->len ? g_array_index(numbers, uint32_t, reference) - 1
+                                               : tare_number_of(self->archive->regions, reference);
+    if (G_UNLIKELY(region == TARE_NONE)) {
+        FLAW(self, "region %u is not defined", reference);
+        region = TARE_UNKNOWN_CALLERS;
+    }
+    advance(self, time);
+    push(self, kind)->region = self->last_region = region;
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+#define COMMON                                                                                               \
+    OTF2_LocationRef location, OTF2_TimeStamp time, uint64_t position, void *context,                        \
+        OTF2_AttributeList *attributes
+
+static OTF2_CallbackCode on_enter(COMMON, OTF2_RegionRef region) {
+    return add_frame(context, TARE_EVENT_ENTER, time, region);
+}
+
+static OTF2_CallbackCode on_leave(COMMON, OTF2_RegionRef region) {
+    return add_frame(context, TARE_EVENT_LEAVE, time, region);
+}
+
+static OTF2_CallbackCode on_metric(COMMON, OTF2_MetricRef metric, uint8_t count, const OTF2_Type *types,
+                                   const OTF2_MetricValue *values) {
+    struct archive_stream *self = context;
+    if (metric != self->archive->metric || count < self->archive->definitions.counters->len)
+        return OTF2_CALLBACK_SUCCESS;
+    uint64_t *set = self->counter_values[++self->counter_sets];
+    for (uint32_t i = 0; i < self->archive->definitions.counters->len; i++)
+        set[i] = MAX(values[i].unsigned_int, self->counters[i]);
+    self->counters = set;
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+static OTF2_CallbackCode on_switch(COMMON, OTF2_MeasurementMode mode) {
+    advance(context, time);
+    push(context, mode == OTF2_MEASUREMENT_OFF ? TARE_EVENT_PAUSE : TARE_EVENT_RESUME);
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+static OTF2_CallbackCode on_program_begin(COMMON, OTF2_StringRef name, uint32_t count,
+                                          const OTF2_StringRef *arguments) {
+    struct archive_stream *self = context;
+    if (!self->archive->program)
+        self->archive->program = g_hash_table_lookup(self->archive->strings, GUINT_TO_POINTER(name));
+    advance(self, time);
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+static OTF2_CallbackCode on_program_end(COMMON, int64_t status) {
+    advance(context, time);
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+static uint64_t number(const struct archive_stream *self, enum tare_sort sort, uint64_t value) {
+    if (sort == TARE_SORT_PLAIN || value == TARE_NONE)
+        return value;
+    const uint32_t scope = tare_number_of(self->archive->scopes[sort], value);
+    if (scope == TARE_NONE)
+        FLAW(self, "communicator, window, group or file %" PRIu64 " is not defined", value);
+    return scope;
+}
+
+// OTF2's record of a send does not tell its mode. The name of the call does.
+static bool is_in_synchronous_send(const struct archive_stream *self) {
+    const char *name = tare_region(&self->archive->definitions, self->last_region)->name;
+    return strcmp(name, "MPI_Ssend") == 0 || strcmp(name, "MPI_Issend") == 0;
+}
+
+static struct tare_operation *add_operation(struct archive_stream *self, uint8_t kind, uint64_t time,
+                                            OTF2_AttributeList *attributes) {
+    advance(self, time);
+    struct tare_operation *operation = &push(self, TARE_EVENT_OPERATION)->operation;
+    *operation = (struct tare_operation){.kind = kind, .scope = TARE_NONE, .peer = TARE_NONE};
+    if ((kind == TARE_SEND || kind == TARE_ISEND) && is_in_synchronous_send(self))
+        operation->level = TARE_SYNCHRONOUS;
+    const uint32_t *names = self->archive->attributes;
+    uint64_t partner;
+    if (OTF2_AttributeList_TestAttributeByID(attributes, names[TARE_ATTRIBUTE_PARTNER]) &&
+        OTF2_AttributeList_GetUint64(attributes, names[TARE_ATTRIBUTE_PARTNER], &partner) == OTF2_SUCCESS) {
+        operation->scope = (uint32_t)number(self, TARE_SORT_COMM, partner >> 32);
+        operation->peer = (uint32_t)partner;
+        if (kind > TARE_LAST_RECORD)
+            OTF2_AttributeList_GetUint64(attributes, names[TARE_ATTRIBUTE_BYTES], &operation->bytes);
+    }
+    return operation;
+}
+
+#define PARAMETER(type, member, sort) , type member
+#define ASSIGNMENT(type, member, sort)                                                                       \
+    operation->member = (__typeof__(operation->member))number(context, TARE_SORT_##sort, (uint64_t)(member));
+#define X(identifier, record, fields, timing)                                                                \
+    static OTF2_CallbackCode on_##record(COMMON TARE_FIELDS_##fields(PARAMETER)) {                           \
+        G_GNUC_UNUSED struct tare_operation *operation =                                                     \
+            add_operation(context, TARE_##identifier, time, attributes);                                     \
+        TARE_FIELDS_##fields(ASSIGNMENT) return OTF2_CALLBACK_SUCCESS;                                       \
+    }
+TARE_OPERATIONS(X)
+#undef X
+
+static uint32_t meaning(const struct archive_stream *self, OTF2_ParameterRef parameter) {
+    const uint32_t found = tare_number_of(self->archive->parameters, parameter);
+    if (found == TARE_NONE)
+        FLAW(self, "parameter %u is not defined", parameter);
+    return found;
+}
+
+static OTF2_CallbackCode on_number(COMMON, OTF2_ParameterRef parameter, uint64_t value) {
+    const uint32_t found = meaning(context, parameter);
+    if (found != TARE_NONE && found >= TARE_PARAMETER_IS_OPERATION)
+        add_operation(context, (uint8_t)(found - TARE_PARAMETER_IS_OPERATION), time, attributes)->id = value;
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+static OTF2_CallbackCode on_text(COMMON, OTF2_ParameterRef parameter, OTF2_StringRef text) {
+    const uint32_t kind = meaning(context, parameter);
+    ((struct archive_stream *)context)->archive->has_counted |= kind == TARE_EVENT_COUNTED;
+    return kind == TARE_EVENT_COUNTED || kind == TARE_EVENT_TIMED_AGAIN
+               ? add_frame(context, kind, time, tare_region_of_name_string(text))
+               : OTF2_CALLBACK_SUCCESS;
+}
+
+OTF2_EvtReaderCallbacks *tare_event_callbacks(void) {
+    OTF2_EvtReaderCallbacks *callbacks = OTF2_EvtReaderCallbacks_New();
+#define ON(record, function) OTF2_EvtReaderCallbacks_Set##record##Callback(callbacks, function)
+    ON(Enter, on_enter);
+    ON(Leave, on_leave);
+    ON(Metric, on_metric);
+    ON(MeasurementOnOff, on_switch);
+    ON(ProgramBegin, on_program_begin);
+    ON(ProgramEnd, on_program_end);
+    ON(ParameterUnsignedInt, on_number);
+    ON(ParameterString, on_text);
+#define X(identifier, record, fields, timing) ON(record, on_##record);
+    TARE_OPERATIONS(X)
+#undef X
+    return callbacks;
+}
+
+static void give_up(struct archive_stream *self, const char *cause) {
+    const char *problem = tare_otf2_problem();
+    tare_set_error(
+        &self->archive->damage, "cannot read the events of rank %u, thread %u (location %" PRIu64 "): %s",
+        self->location->rank, self->location->thread, self->location->reference, problem ? problem : cause);
+}
+
+__attribute__((noinline)) static bool read_batch(struct archive_stream *self) {
+    self->next = self->count = 0;
+    while (!self->ended && self->count == 0) {
+        self->counters = memmove(self->counter_values[0], self->counters, sizeof self->counter_values[0]);
+        self->counter_sets = 0;
+        uint64_t count = 0;
+        const bool failed =
+            !self->reader || OTF2_EvtReader_ReadEvents(self->reader, BATCH, &count) != OTF2_SUCCESS;
+        self->records += count;
+        // The library goes round in circles on some truncated files. No record is shorter than a byte.
+        const bool circling = self->records > self->file_size;
+        self->ended = failed || count < BATCH || circling;
+        if ((failed && (self->reader || self->location->event_count)) || circling)
+            give_up(self, "its file is cut short");
+        else if (self->ended && self->records != self->location->event_count)
+            FLAW(self, "it has %" PRIu64 " events, but its definition says %" PRIu64, self->records,
+                 self->location->event_count);
+        if (self->ended && self->started)
+            push(self, TARE_EVENT_STOP);
+    }
+    return self->count > 0;
+}
+
+static bool next_event(struct tare_stream *stream, struct tare_event *event) {
+    struct archive_stream *self = (struct archive_stream *)stream;
+    if (self->next == self->count && !read_batch(self))
+        return false;
+    const struct tare_event *found = &self->events[self->next++];
+    // Field by field: a wide load of what was just stored in parts would stall.
+    event->kind = found->kind;
+    event->region = found->region;
+    event->time = event->raw_time = found->time;
+    event->counters = found->counters;
+    if (found->kind == TARE_EVENT_OPERATION)
+        event->operation = found->operation;
+    return true;
+}
+
+static void close_stream(struct tare_stream *stream) {
+    struct archive_stream *self = (struct archive_stream *)stream;
+    if (self->reader)
+        OTF2_Reader_CloseEvtReader(self->archive->reader, self->reader);
+    g_free(self);
+}
+
+struct tare_stream *tare_archive_stream(struct tare_archive *archive, uint32_t location) {
+    struct archive_stream *self = g_new0(struct archive_stream, 1);
+    self->stream = (struct tare_stream){next_event, close_stream, NULL};
+    self->archive = archive;
+    self->location = tare_archive_location(archive, location);
+    self->counters = self->counter_values[0];
+    const OTF2_LocationRef reference = self->location->reference;
+    g_autofree char *path = g_strdup_printf("%s/%" PRIu64 ".evt", archive->folder, reference);
+    GStatBuf status;
+    self->file_size = g_stat(path, &status) == 0 ? (uint64_t)status.st_size : UINT64_MAX;
+
+    // The location's own definitions hold its translation tables and clock offsets. Some tools write none.
+    OTF2_Reader_SelectLocation(archive->reader, reference);
+    // Asked for a file that is not there, the library loses a chunk of memory.
+    g_autofree char *own = g_strdup_printf("%s/%" PRIu64 ".def", archive->folder, reference);
+    const bool has_none = self->file_size != UINT64_MAX && g_stat(own, &status) != 0;
+    OTF2_DefReader *definitions = has_none ? NULL : OTF2_Reader_GetDefReader(archive->reader, reference);
+    uint64_t count;
+    if (definitions) {
+        if (OTF2_Reader_ReadLocalDefinitions(archive->reader, definitions, 1 << 24, &count) != OTF2_SUCCESS)
+            give_up(self, "its definitions are damaged");
+        OTF2_Reader_CloseDefReader(archive->reader, definitions);
+    }
+    tare_otf2_problem();
+    self->reader = OTF2_Reader_GetEvtReader(archive->reader, reference);
+    if (self->reader)
+        OTF2_EvtReader_SetCallbacks(self->reader, archive->callbacks, self);
+    return &self->stream;
+}
+
+struct tare_replay_totals tare_replay_archive(struct tare_archive *archive, const struct tare_team *team,
+                                              const struct tare_replay_client *client, void *states,
+                                              size_t state_size) {
+    g_autofree struct tare_replay_location *locations =
+        g_new(struct tare_replay_location, archive->locations->len);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < archive->locations->len; i++) {
+        const struct tare_archive_location *location = tare_archive_location(archive, i);
+        if (location->rank % team->size == team->rank)
+            locations[count++] = (struct tare_replay_location){
+                .rank = location->rank, .thread = location->thread, .data = (char *)states + i * state_size};
+    }
+    return tare_replay(team, &archive->definitions, archive->ticks_per_second, locations, count, client);
+}

@@ -1,0 +1,76 @@
+// The fields of each OTF2 record that is an operation, for both the writer and the reader.
+// Each is: its type in OTF2, the member of tare_operation, and the sort of definition that it refers to.
+#ifndef TARE_TRACE_OTF2_RECORDS_H
+#define TARE_TRACE_OTF2_RECORDS_H
+
+#include "spool/format.h"
+
+#include <otf2/otf2.h>
+
+// Each sort has its own series of numbers in an archive.
+enum tare_sort { TARE_SORT_COMM, TARE_SORT_GROUP, TARE_SORT_WINDOW, TARE_SORT_FILE, TARE_SORT_PLAIN };
+
+static inline enum tare_sort tare_sort_of(enum tare_scope_kind kind) {
+    return kind <= TARE_SCOPE_TEAM ? TARE_SORT_COMM : (enum tare_sort)(kind - TARE_SCOPE_TEAM);
+}
+
+// What OTF2 leaves out of a record goes into attributes with these names.
+enum { TARE_ATTRIBUTE_PARTNER, TARE_ATTRIBUTE_BYTES, TARE_ATTRIBUTE_VALUE, TARE_ATTRIBUTE_COUNT };
+#define TARE_ATTRIBUTE_NAMES "tare: communicator and rank", "tare: bytes", "tare: exact value"
+#define TARE_COUNTED_PARAMETER "tare: only counted from here on"
+#define TARE_TIMED_PARAMETER "tare: timed again"
+
+// In Tare's archives a region's strings have fixed numbers, so that workers need not agree on them.
+static inline OTF2_StringRef tare_region_name_string(uint32_t region) {
+    return 1 + 3 * region; // then its linker name and its file
+}
+
+static inline OTF2_RegionRef tare_region_of_name_string(OTF2_StringRef name) {
+    return (name - 1) / 3;
+}
+
+// clang-format off
+#define TARE_FIELDS_NOTHING(F)
+#define TARE_FIELDS_REQUEST(F) F(uint64_t, id, PLAIN)
+#define TARE_FIELDS_COMMUNICATOR(F) F(OTF2_CommRef, scope, COMM)
+#define TARE_FIELDS_WINDOW(F) F(OTF2_RmaWinRef, scope, WINDOW)
+#define TARE_FIELDS_HANDLE(F) F(OTF2_IoHandleRef, scope, FILE)
+#define TARE_FIELDS_MODEL(F) F(OTF2_Paradigm, detail, PLAIN)
+#define TARE_FIELDS_PEER(F) F(uint32_t, peer, PLAIN)
+#define TARE_FIELDS_BYTES(F) F(uint64_t, bytes, PLAIN)
+#define TARE_FIELDS_BOTH_WAYS(F) TARE_FIELDS_BYTES(F) F(uint64_t, received, PLAIN)
+#define TARE_FIELDS_MESSAGE(F) TARE_FIELDS_PEER(F) TARE_FIELDS_COMMUNICATOR(F) F(uint32_t, tag, PLAIN) TARE_FIELDS_BYTES(F)
+#define TARE_FIELDS_REQUESTED_MESSAGE(F) TARE_FIELDS_MESSAGE(F) TARE_FIELDS_REQUEST(F)
+#define TARE_FIELDS_COLLECTIVE(F) \
+    F(OTF2_CollectiveOp, detail, PLAIN) TARE_FIELDS_COMMUNICATOR(F) TARE_FIELDS_PEER(F) TARE_FIELDS_BOTH_WAYS(F)
+#define TARE_FIELDS_REQUESTED_COLLECTIVE(F) TARE_FIELDS_COLLECTIVE(F) TARE_FIELDS_REQUEST(F)
+#define TARE_FIELDS_WINDOW_COLLECTIVE(F) \
+    F(OTF2_CollectiveOp, detail, PLAIN) F(OTF2_RmaSyncLevel, level, PLAIN) TARE_FIELDS_WINDOW(F) TARE_FIELDS_PEER(F) \
+    TARE_FIELDS_BOTH_WAYS(F)
+#define TARE_FIELDS_GROUP_SYNC(F) F(OTF2_RmaSyncLevel, level, PLAIN) TARE_FIELDS_WINDOW(F) F(OTF2_GroupRef, tag, GROUP)
+#define TARE_FIELDS_REMOTE_UNLOCK(F) TARE_FIELDS_WINDOW(F) TARE_FIELDS_PEER(F) TARE_FIELDS_REQUEST(F)
+#define TARE_FIELDS_REMOTE_LOCK(F) TARE_FIELDS_REMOTE_UNLOCK(F) F(OTF2_LockType, detail, PLAIN)
+#define TARE_FIELDS_TRANSFER(F) TARE_FIELDS_WINDOW(F) TARE_FIELDS_PEER(F) TARE_FIELDS_BYTES(F) TARE_FIELDS_REQUEST(F)
+#define TARE_FIELDS_ATOMIC(F) \
+    TARE_FIELDS_WINDOW(F) TARE_FIELDS_PEER(F) F(OTF2_RmaAtomicType, detail, PLAIN) TARE_FIELDS_BOTH_WAYS(F) \
+    TARE_FIELDS_REQUEST(F)
+#define TARE_FIELDS_COMPLETION(F) TARE_FIELDS_WINDOW(F) TARE_FIELDS_REQUEST(F)
+#define TARE_FIELDS_FORK(F) TARE_FIELDS_MODEL(F) TARE_FIELDS_PEER(F)
+#define TARE_FIELDS_LOCK(F) TARE_FIELDS_MODEL(F) TARE_FIELDS_PEER(F) F(uint32_t, tag, PLAIN) // the lock, its turn
+#define TARE_FIELDS_TASK(F) TARE_FIELDS_COMMUNICATOR(F) TARE_FIELDS_PEER(F) F(uint32_t, tag, PLAIN)
+#define TARE_FIELDS_THREAD(F) TARE_FIELDS_COMMUNICATOR(F) TARE_FIELDS_REQUEST(F)
+#define TARE_FIELDS_OPEN(F) \
+    TARE_FIELDS_HANDLE(F) F(OTF2_IoAccessMode, detail, PLAIN) F(OTF2_IoCreationFlag, tag, PLAIN) \
+    F(OTF2_IoStatusFlag, peer, PLAIN)
+#define TARE_FIELDS_SEEK(F) \
+    TARE_FIELDS_HANDLE(F) F(int64_t, bytes, PLAIN) F(OTF2_IoSeekOption, detail, PLAIN) F(uint64_t, received, PLAIN)
+#define TARE_FIELDS_IO_BEGIN(F) \
+    TARE_FIELDS_HANDLE(F) F(OTF2_IoOperationMode, detail, PLAIN) F(OTF2_IoOperationFlag, tag, PLAIN) \
+    TARE_FIELDS_BYTES(F) TARE_FIELDS_REQUEST(F)
+#define TARE_FIELDS_IO_COMPLETE(F) TARE_FIELDS_HANDLE(F) TARE_FIELDS_BYTES(F) TARE_FIELDS_REQUEST(F)
+// clang-format on
+
+// The first message of libotf2 since the last call, or NULL. Also keeps the library from printing them.
+const char *tare_otf2_problem(void);
+
+#endif

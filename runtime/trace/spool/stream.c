@@ -1,0 +1,169 @@
+#include "trace/spool/stream.h"
+
+enum { CHUNK_WORDS = 16384 };
+
+struct spool_stream {
+    struct tare_stream stream;
+    struct tare_spool *spool;
+    struct tare_builder *builder;
+    uint32_t thread;
+    const uint32_t *regions;
+    uint64_t position, drained, end; // in words
+    bool closing, renumbers;
+    struct tare_clock_map map;
+    uint64_t last_time;
+    GBytes *chunk;
+    struct tare_words words;
+    uint32_t path[TARE_MAX_PATH];
+    struct tare_decoder decoder;
+};
+
+// Starts at the first word that has not been decoded, which may be the start of a record that was cut in two.
+static bool read_chunk(struct spool_stream *self) {
+    const uint64_t left = (uint64_t)(self->words.end - self->words.next), from = self->position - left;
+    const bool in_ring = from >= self->drained;
+    const uint64_t count = MIN(CHUNK_WORDS, (in_ring ? self->end : MIN(self->drained, self->end)) - from);
+    g_clear_pointer(&self->chunk, g_bytes_unref);
+    self->chunk = in_ring ? tare_spool_read(self->spool, "thread", self->thread,
+                                            TARE_RING_OFFSET + 4 * (from - self->drained), 4 * count)
+                          : tare_spool_read(self->spool, "events", self->thread, 4 * from, 4 * count);
+    size_t size;
+    self->words.next = g_bytes_get_data(self->chunk, &size);
+    self->words.end = size ? self->words.next + size / 4 : self->words.next;
+    self->position = from + size / 4;
+    return size / 4 > left;
+}
+
+static void note_end(struct tare_spool *spool, const struct tare_decoder *decoder,
+                     struct tare_builder *builder) {
+    for (uint32_t i = 0; decoder->running && i < decoder->depth; i++)
+        g_array_append_val(builder->open, g_array_index(spool->regions, uint32_t, decoder->stack[i]));
+    builder->clamped += decoder->clock.clamped;
+    builder->uncertainty += decoder->uncertainty >> TARE_COST_SHIFT;
+    spool->process.incidents[TARE_DAMAGED] += decoder->damaged;
+}
+
+__attribute__((noinline)) static bool decode_further(struct spool_stream *self, struct tare_event *event) {
+    while (!self->closing && !self->decoder.damaged && self->position < self->end && read_chunk(self))
+        if (tare_decode(&self->decoder, &self->words, event))
+            return true;
+    if (!self->closing) {
+        self->decoder.damaged |= self->position < self->end || self->words.next != self->words.end;
+        self->words.next = self->words.end;
+        note_end(self->spool, &self->decoder, self->builder);
+    }
+    self->closing = true;
+    return tare_decode_closing(&self->decoder, event);
+}
+
+static inline void align(struct spool_stream *self, uint64_t *time, uint64_t *raw_time) {
+    if (!self->map.moves)
+        return;
+    *raw_time = tare_clock_map(&self->map, *raw_time);
+    *time = self->last_time = MAX(tare_clock_map(&self->map, *time), self->last_time + 1);
+}
+
+static bool next_event(struct tare_stream *stream, struct tare_event *event) {
+    struct spool_stream *self = (struct spool_stream *)stream;
+    if (!tare_decode(&self->decoder, &self->words, event) && !decode_further(self, event))
+        return false;
+    if (tare_event_has_region(event->kind)) {
+        event->region = self->regions[event->region];
+    } else if (event->kind == TARE_EVENT_SAMPLE || event->kind == TARE_EVENT_SPOT) {
+        for (uint32_t i = 0; i < event->path_length; i++)
+            self->path[i] = self->regions[event->path[i]];
+        event->path = self->path;
+    } else if (event->kind == TARE_EVENT_OPERATION) {
+        struct tare_operation *operation = &event->operation;
+        if (operation->scope != TARE_NONE)
+            operation->scope = g_array_index(self->spool->scopes, uint32_t, operation->scope);
+        if (operation->kind == TARE_GROUP_SYNC)
+            operation->tag = g_array_index(self->spool->scopes, uint32_t, operation->tag);
+    }
+    align(self, &event->time, &event->raw_time);
+    return true;
+}
+
+static uint32_t next_steps(struct tare_stream *stream, struct tare_step *steps) {
+    struct spool_stream *self = (struct spool_stream *)stream;
+    const uint32_t count = tare_decode_steps(&self->decoder, &self->words, steps);
+    for (uint32_t i = 0; self->renumbers && i < count; i++)
+        steps[i].region = self->regions[steps[i].region];
+    for (uint32_t i = 0; self->map.moves && i < count; i++)
+        align(self, &steps[i].time, &steps[i].raw_time);
+    return count;
+}
+
+static void close_stream(struct tare_stream *stream) {
+    g_clear_pointer(&((struct spool_stream *)stream)->chunk, g_bytes_unref);
+    g_free(stream);
+}
+
+struct tare_stream *tare_spool_stream(struct tare_spool *spool, uint32_t thread,
+                                      struct tare_builder *builder) {
+    const struct tare_thread_file file = tare_spool_thread(spool, thread);
+    struct spool_stream *self = g_new0(struct spool_stream, 1);
+    self->stream = (struct tare_stream){next_event, close_stream, next_steps};
+    self->spool = spool;
+    self->builder = builder;
+    self->thread = thread;
+    self->map = spool->map;
+    self->regions = (const uint32_t *)spool->regions->data;
+    for (uint32_t i = 0; i < spool->regions->len && !self->renumbers; i++)
+        self->renumbers = self->regions[i] != i;
+    self->drained = file.drained;
+    self->end = MIN(file.written, file.folded_from);
+    self->decoder.counter_count = spool->process.counter_count;
+    self->decoder.region_count = spool->regions->len;
+    self->decoder.scope_count = spool->scopes->len;
+    self->decoder.keep_raw = spool->process.raw;
+    builder->sampled = file.sampled;
+    return &self->stream;
+}
+
+static bool is_sound(struct tare_tree_file *state, size_t size, const struct tare_spool *spool) {
+    if (size < sizeof *state)
+        return false;
+    struct tare_tree *tree = (struct tare_tree *)(state + 1);
+    const uint32_t counters = spool->process.counter_count;
+    if (!spool->regions->len ||
+        !tare_tree_restore(tree, size - sizeof *state, counters, spool->regions->len) ||
+        state->decoder.depth > TARE_MAX_DEPTH || state->fold.depth > TARE_MAX_DEPTH)
+        return false;
+    struct tare_decoder *decoder = &state->decoder;
+    decoder->counter_count = state->fold.counter_count = counters;
+    decoder->region_count = spool->regions->len;
+    decoder->scope_count = spool->scopes->len;
+    bool sound = tare_decoder_is_sound(decoder);
+    for (uint32_t i = 0; i <= state->fold.depth; i++) {
+        const uint32_t node = i < state->fold.depth ? state->fold.callers[i] : state->fold.node;
+        sound = sound && node < tree->count && tare_tree_node(tree, node)->kind == TARE_NODE_CALL;
+    }
+    return sound;
+}
+
+void tare_spool_add_folded(struct tare_spool *spool, uint32_t thread, struct tare_builder *builder) {
+    const struct tare_thread_file file = tare_spool_thread(spool, thread);
+    if (file.folded_from == UINT64_MAX)
+        return;
+    size_t size;
+    g_autofree struct tare_tree_file *state =
+        g_bytes_unref_to_data(tare_spool_read(spool, "tree", thread, 0, UINT32_MAX), &size);
+    if (!is_sound(state, size, spool)) {
+        spool->process.incidents[TARE_DAMAGED]++;
+        return;
+    }
+    struct tare_tree_handle handle = {g_memdup2(state + 1, size - sizeof *state), tare_resize_in_memory,
+                                      &handle};
+    // If it died while folding, no one knows which of the ring's events are in the tree already.
+    const uint64_t count = state->folding || state->folded != file.drained ? 0 : file.written - file.drained;
+    g_autoptr(GBytes) ring = tare_spool_read(spool, "thread", thread, TARE_RING_OFFSET, 4 * count);
+    const uint32_t *first = g_bytes_get_data(ring, &size);
+    tare_fold_words(state, &handle, (struct tare_words){first, size ? first + size / 4 : first});
+    note_end(spool, &state->decoder, builder);
+    for (struct tare_event event; tare_decode_closing(&state->decoder, &event);)
+        tare_fold(&state->fold, &handle, &event);
+    tare_builder_add_tree(builder, handle.tree, &state->fold, (const uint32_t *)spool->regions->data,
+                          &spool->map);
+    g_free(handle.tree);
+}
