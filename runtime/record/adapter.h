@@ -18,8 +18,11 @@ struct tare_call {
     struct tare_module *_Atomic counter;
 };
 
-#define TARE_CALL(name_, file_, kind_, role)                                                                 \
-    {.name = (name_), .file = (file_), .kind = TARE_REGION_##kind_ | OTF2_REGION_ROLE_##role << 8}
+#define TARE_CALL_OF_CLASS(name_, file_, kind_, role, class_)                                                \
+    {.name = (name_),                                                                                        \
+     .file = (file_),                                                                                        \
+     .kind = TARE_REGION_##kind_ | OTF2_REGION_ROLE_##role << 8 | (class_) << 16}
+#define TARE_CALL(name, file, kind, role) TARE_CALL_OF_CLASS(name, file, kind, role, TARE_CLASS_UNSET)
 
 // A function to put in the place of another, and the kinds of object to do so in.
 struct tare_binding {

@@ -49,6 +49,28 @@ enum {
         TARE_REGION_KIND_COUNT
 };
 
+// What time in a region means to the analyses: identifier, and name in the profile and the archive. In the
+// spool, a region's `kind` has its kind, its OTF2 role << 8 and its class << 16. Add at the end.
+#define TARE_REGION_CLASSES(X)                                                                               \
+    X(WORK, "work")           /* the user's code */                                                          \
+    X(BODY, "body")           /* the user's code inside a construct, such as an OpenMP loop or task */       \
+    X(SERVICE, "service")     /* a call that waits for no other thread or rank: I/O, a launch */             \
+    X(STARTS, "starts")       /* MPI_Init */                                                                 \
+    X(ENDS, "ends")           /* MPI_Finalize */                                                             \
+    X(WAITS, "waits")         /* communicates or synchronises */                                             \
+    X(POLLS, "polls")         /* MPI_Test */                                                                 \
+    X(CONDITION, "condition") /* waits on a condition variable */                                            \
+    X(KERNEL, "kernel")                                                                                      \
+    X(COPY, "copy")
+
+enum tare_region_class {
+    TARE_CLASS_UNSET, // it follows from the region's kind and role
+#define X(identifier, name) TARE_CLASS_##identifier,
+    TARE_REGION_CLASSES(X)
+#undef X
+        TARE_CLASS_COUNT
+};
+
 enum tare_mode { TARE_MODE_AUTO, TARE_MODE_FULL, TARE_MODE_PROFILE, TARE_MODE_OFF };
 
 // What was dropped or repaired: identifier, key in the profile, and what the report says is counted.

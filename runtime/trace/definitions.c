@@ -85,6 +85,8 @@ uint32_t tare_add_region(struct tare_definitions *definitions, struct tare_regio
                       : region.kind == TARE_REGION_LOOP   ? OTF2_REGION_ROLE_LOOP
                       : region.kind == TARE_REGION_USER   ? OTF2_REGION_ROLE_CODE
                                                           : OTF2_REGION_ROLE_ARTIFICIAL;
+    if (region.class == TARE_CLASS_UNSET || region.class >= TARE_CLASS_COUNT)
+        region.class = tare_region_class_of(&region);
     // Interned strings are equal if their addresses are. What the user named is known by its name alone.
     const bool named = region.kind == TARE_REGION_USER || region.kind == TARE_REGION_NAME;
     return add(definitions, definitions->regions, &region,
@@ -163,10 +165,11 @@ void tare_definitions_to_json(const struct tare_definitions *definitions, json_t
     json_t *regions = json_array(), *loops = json_array(), *counters = json_array();
     for (uint32_t i = 0; i < definitions->regions->len; i++) {
         const struct tare_region *region = tare_region(definitions, i);
-        json_array_append_new(regions, json_pack("{ss ss ss sI ss si}", "name", region->name, "linker_name",
-                                                 region->linker_name, "file", region->file, "line",
-                                                 (json_int_t)region->line, "kind", kinds[region->kind].name,
-                                                 "role", (int)region->role));
+        json_array_append_new(regions,
+                              json_pack("{ss ss ss sI ss si ss}", "name", region->name, "linker_name",
+                                        region->linker_name, "file", region->file, "line",
+                                        (json_int_t)region->line, "kind", kinds[region->kind].name, "role",
+                                        (int)region->role, "class", tare_region_class_name(region->class)));
     }
     for (uint32_t i = 0; i < definitions->loops->len; i++) {
         const struct tare_loop *loop = tare_loop(definitions, i);
@@ -196,15 +199,16 @@ bool tare_definitions_from_json(struct tare_definitions *definitions, json_t *ob
     size_t i;
     json_array_foreach(json_object_get(object, "regions"), i, item) {
         struct tare_region region;
-        const char *kind;
+        const char *kind, *class = "";
         int line, role;
-        if (json_unpack_ex(item, &problem, 0, "{ss ss ss si ss si}", "name", &region.name, "linker_name",
+        if (json_unpack_ex(item, &problem, 0, "{ss ss ss si ss si s?s}", "name", &region.name, "linker_name",
                            &region.linker_name, "file", &region.file, "line", &line, "kind", &kind, "role",
-                           &role) != 0)
+                           &role, "class", &class) != 0)
             return tare_fail(error, "region %zu: %s", i, problem.text);
         region.line = (uint32_t)line;
         region.role = (uint8_t)role;
         region.kind = kind_named(kind);
+        region.class = tare_region_class_named(class);
         const uint32_t number = tare_add_region(definitions, region);
         if (was_empty && number != i)
             return tare_fail(error, "region %zu is defined twice", i);

@@ -13,8 +13,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 struct tare_region {
     const char *name, *linker_name, *file;
     uint32_t line, kind;
-    uint32_t role; // an OTF2_RegionRole
+    uint32_t role;  // an OTF2_RegionRole
+    uint32_t class; // a tare_region_class; tare_add_region fills it in if it is unset
 };
+
+// The user's own code, whether in a function or in the body of a construct.
+static inline bool tare_is_work(const struct tare_region *region) {
+    return region->class == TARE_CLASS_WORK || region->class == TARE_CLASS_BODY;
+}
+
+// False for communication and synchronisation, as the POP metrics have it.
+static inline bool tare_is_useful(const struct tare_region *region) {
+    return region->class < TARE_CLASS_STARTS || region->class > TARE_CLASS_CONDITION;
+}
 
 struct tare_loop {
     uint32_t region;
@@ -75,6 +86,12 @@ const struct tare_scope *tare_scope_members(const struct tare_definitions *defin
 uint32_t tare_region_kind_of(uint32_t paradigm, uint32_t role);
 const char *tare_region_kind_name(uint32_t kind);
 uint32_t tare_region_paradigm(uint32_t kind);
+
+// classes.c
+uint32_t tare_region_class_of(const struct tare_region *region);
+const char *tare_region_class_name(uint32_t class);
+// TARE_CLASS_UNSET for any other text.
+uint32_t tare_region_class_named(const char *name);
 
 // As the keys "regions", "loops" and "counters" of an object.
 void tare_definitions_to_json(const struct tare_definitions *definitions, json_t *object);

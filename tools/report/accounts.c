@@ -5,7 +5,7 @@ static bool is_system_header(const char *path) {
 }
 
 json_t *locate_account(const Summary *summary, const json_t *account) {
-    const struct tare_region *own = &(struct tare_region){"", "", "", 0, 0, 0};
+    const struct tare_region *own = &(struct tare_region){.name = "", .linker_name = "", .file = ""};
     g_autoptr(GString) names = g_string_new(NULL);
     json_t *step;
     size_t i;

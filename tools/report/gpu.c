@@ -105,8 +105,7 @@ static void list_paths(json_t *gpu, const Summary *summary) {
     for (uint32_t index = 1; index < summary->paths->len; index++) {
         const struct call_path *path = path_at(summary, index);
         const struct tare_region *region = region_of(summary, index);
-        const bool is_kernel = g_str_equal(region->file, TARE_KERNEL_FILE),
-                   is_copy = g_str_equal(region->file, TARE_COPY_FILE);
+        const bool is_kernel = region->class == TARE_CLASS_KERNEL, is_copy = region->class == TARE_CLASS_COPY;
         if (region->kind != TARE_REGION_CUDA ||
             !(is_kernel || is_copy || region->role == OTF2_REGION_ROLE_TASK_WAIT))
             continue;

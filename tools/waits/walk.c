@@ -53,20 +53,9 @@ struct walker {
 };
 
 static enum activity activity_of(const struct tare_region *region) {
-    if (region->kind == TARE_REGION_MPI || region->kind == TARE_REGION_SHMEM) {
-        const char *name = strchr(region->name, '_') ? strchr(region->name, '_') + 1 : "";
-        return !g_ascii_strcasecmp(name, "init") || !g_ascii_strcasecmp(name, "init_thread") ? STARTING
-               : !g_ascii_strcasecmp(name, "finalize")                                       ? ENDING
-                                                                                             : COMMUNICATING;
-    }
-    const bool synchronises =
-        region->role == OTF2_REGION_ROLE_BARRIER || region->role == OTF2_REGION_ROLE_IMPLICIT_BARRIER ||
-        region->role == OTF2_REGION_ROLE_CRITICAL || region->role == OTF2_REGION_ROLE_ORDERED ||
-        region->role == OTF2_REGION_ROLE_WRAPPER || region->role == OTF2_REGION_ROLE_TASK_WAIT;
-    return region->kind == TARE_REGION_PTHREAD || region->kind == TARE_REGION_UPC ||
-                   (region->kind == TARE_REGION_OPENMP && synchronises)
-               ? COMMUNICATING
-               : USEFUL;
+    if (region->class == TARE_CLASS_STARTS || region->class == TARE_CLASS_ENDS)
+        return region->class == TARE_CLASS_STARTS ? STARTING : ENDING;
+    return tare_is_useful(region) ? USEFUL : COMMUNICATING;
 }
 
 // Each moment lies at random in its slice of the run, so that it does not keep step with the program.
@@ -185,10 +174,10 @@ static uint32_t location_of(const struct walker *self, const struct tare_stamp *
 
 static enum pattern pattern_of(const struct walker *self, const struct tare_need *need) {
     const struct frame *top = &self->frames[self->depth];
-    const char *call =
-        self->depth ? tare_region(&self->shared->walk->archive->definitions, top->region)->name : "";
-    if (top->activity == STARTING || g_str_has_prefix(call, "MPI_Test") ||
-        g_str_has_prefix(call, "MPI_Iprobe") || g_str_has_prefix(call, "MPI_Improbe"))
+    const uint32_t class = self->depth
+                               ? tare_region(&self->shared->walk->archive->definitions, top->region)->class
+                               : TARE_CLASS_WORK;
+    if (class == TARE_CLASS_STARTS || class == TARE_CLASS_POLLS)
         return NO_PATTERN;
     if (tare_archive_location(self->shared->walk->archive, self->index)->is_device)
         return NO_PATTERN; // a stream without work is idle, and holds nobody up
@@ -201,7 +190,8 @@ static enum pattern pattern_of(const struct walker *self, const struct tare_need
         [TARE_NEED_BARRIER] = AT_BARRIER,       [TARE_NEED_ALL_TO_ALL] = AT_NXN,
         [TARE_NEED_LAST_SENDER] = EARLY_REDUCE, [TARE_NEED_ROOT] = LATE_BROADCAST,
         [TARE_NEED_LOCK] = CONTENTION,          [TARE_NEED_START] = NO_PATTERN};
-    return need->kind == TARE_NEED_LOCK && strstr(call, "_cond_") ? ON_CONDITION : patterns[need->kind];
+    return need->kind == TARE_NEED_LOCK && class == TARE_CLASS_CONDITION ? ON_CONDITION
+                                                                         : patterns[need->kind];
 }
 
 static uint32_t wait_number(struct walker *self, enum pattern pattern) {

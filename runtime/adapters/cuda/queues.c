@@ -63,8 +63,10 @@ static struct tare_call *region_of(const struct activity *activity) {
     known->readable = known->name[0] == '_' ? __cxa_demangle(known->name, NULL, NULL, NULL) : NULL;
     known->region =
         activity->value_name
-            ? (struct tare_call)TARE_CALL(known->name, TARE_COPY_FILE, CUDA, DATA_TRANSFER)
-            : (struct tare_call)TARE_CALL(known->readable ?: known->name, TARE_KERNEL_FILE, CUDA, FUNCTION);
+            ? (struct tare_call)TARE_CALL_OF_CLASS(known->name, TARE_COPY_FILE, CUDA, DATA_TRANSFER,
+                                                   TARE_CLASS_COPY)
+            : (struct tare_call)TARE_CALL_OF_CLASS(known->readable ?: known->name, TARE_KERNEL_FILE, CUDA,
+                                                   FUNCTION, TARE_CLASS_KERNEL);
     return &known->region;
 }
 

@@ -51,7 +51,7 @@ struct place *find_place(uintptr_t key, const char *text, const void *return_add
 
 struct tare_call *name_construct(struct place *place, enum construct construct) {
     static const struct tare_call kinds[] = {
-#define X(identifier, name, role) TARE_CALL(name, NULL, OPENMP, role),
+#define X(identifier, name, role, class) TARE_CALL_OF_CLASS(name, NULL, OPENMP, role, TARE_CLASS_##class),
         CONSTRUCTS(X)
 #undef X
     };

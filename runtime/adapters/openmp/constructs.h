@@ -5,33 +5,33 @@
 #include "record/adapter.h"
 #include "record/system.h"
 
-// Identifier, name, role. The names are Score-P's, by which Scalasca knows them.
+// Identifier, name, role, class. The names are Score-P's, by which Scalasca knows them.
 // clang-format off
 #define CONSTRUCTS(X) \
-    X(PARALLEL, "parallel", PARALLEL) \
-    X(LOOP, "for/do", LOOP) \
-    X(SECTIONS, "sections", SECTIONS) \
-    X(SINGLE, "single", SINGLE) \
-    X(SINGLE_BODY, "single sblock", SINGLE_SBLOCK) \
-    X(WORKSHARE, "workshare", WORKSHARE) \
-    X(MASKED, "masked", MASTER) \
-    X(BARRIER, "barrier", BARRIER) \
-    X(IMPLICIT_BARRIER, "implicit barrier", IMPLICIT_BARRIER) \
-    X(CRITICAL, "critical", CRITICAL) \
-    X(CRITICAL_BODY, "critical sblock", CRITICAL_SBLOCK) \
-    X(ORDERED, "ordered", ORDERED) \
-    X(ORDERED_BODY, "ordered sblock", ORDERED_SBLOCK) \
-    X(SET_LOCK, "set lock", WRAPPER) \
-    X(UNSET_LOCK, "unset lock", WRAPPER) \
-    X(CREATE_TASK, "create task", TASK_CREATE) \
-    X(TASK, "task", TASK) \
-    X(TASKLOOP, "taskloop", TASK_CREATE) \
-    X(TASKWAIT, "taskwait", TASK_WAIT) \
-    X(TASKGROUP, "taskgroup", TASK_WAIT)
+    X(PARALLEL, "parallel", PARALLEL, BODY) \
+    X(LOOP, "for/do", LOOP, BODY) \
+    X(SECTIONS, "sections", SECTIONS, BODY) \
+    X(SINGLE, "single", SINGLE, BODY) \
+    X(SINGLE_BODY, "single sblock", SINGLE_SBLOCK, BODY) \
+    X(WORKSHARE, "workshare", WORKSHARE, BODY) \
+    X(MASKED, "masked", MASTER, BODY) \
+    X(BARRIER, "barrier", BARRIER, WAITS) \
+    X(IMPLICIT_BARRIER, "implicit barrier", IMPLICIT_BARRIER, WAITS) \
+    X(CRITICAL, "critical", CRITICAL, WAITS) \
+    X(CRITICAL_BODY, "critical sblock", CRITICAL_SBLOCK, BODY) \
+    X(ORDERED, "ordered", ORDERED, WAITS) \
+    X(ORDERED_BODY, "ordered sblock", ORDERED_SBLOCK, BODY) \
+    X(SET_LOCK, "set lock", WRAPPER, WAITS) \
+    X(UNSET_LOCK, "unset lock", WRAPPER, WAITS) \
+    X(CREATE_TASK, "create task", TASK_CREATE, SERVICE) \
+    X(TASK, "task", TASK, BODY) \
+    X(TASKLOOP, "taskloop", TASK_CREATE, SERVICE) \
+    X(TASKWAIT, "taskwait", TASK_WAIT, WAITS) \
+    X(TASKGROUP, "taskgroup", TASK_WAIT, WAITS)
 // clang-format on
 
 enum construct {
-#define X(identifier, name, role) identifier,
+#define X(identifier, name, role, class) identifier,
     CONSTRUCTS(X)
 #undef X
         CONSTRUCT_COUNT

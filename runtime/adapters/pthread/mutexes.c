@@ -95,7 +95,8 @@ static int unlock(pthread_mutex_t *mutex) {
 
 // The waiter depends on whoever last released the mutex, which is whoever changed the condition.
 #define CONDITION_WAIT(name, ...)                                                                            \
-    static struct tare_call call = PTHREAD_CALL(#name, WRAPPER);                                             \
+    static struct tare_call call =                                                                           \
+        TARE_CALL_OF_CLASS(#name, "PTHREAD", PTHREAD, WRAPPER, TARE_CLASS_CONDITION);                        \
     const uintptr_t token = tare_may_operate() ? begin_release(&call, mutex, tare_may_spend(EVENTS)) : 0;    \
     if (!token) {                                                                                            \
         tare_call_count(&call);                                                                              \

@@ -6,6 +6,6 @@
 
 #include <pthread.h>
 
-#define PTHREAD_CALL(name, role) TARE_CALL(name, "PTHREAD", PTHREAD, role)
+#define PTHREAD_CALL(name, role) TARE_CALL_OF_CLASS(name, "PTHREAD", PTHREAD, role, TARE_CLASS_WAITS)
 
 #endif

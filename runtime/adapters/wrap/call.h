@@ -16,13 +16,15 @@ struct call {
 #define WRAP_TOKEN_plain tare_call_enter(&region)
 #define WRAP_TOKEN_cheap (tare_call_is_worth_timing(&region) ? tare_call_enter(&region) : 0)
 #define WRAP_TOKEN_converts WRAP_TOKEN_cheap
+#define WRAP_TOKEN_starts WRAP_TOKEN_plain
+#define WRAP_TOKEN_ends WRAP_TOKEN_plain
 #define WRAP_TOKEN_polls 0
 #define WRAP_TOKEN_brief 0
 
 // The includer defines WRAP_KIND and WRAP_FILE, the region's kind and what Score-P gives as its file.
-#define WRAP_REGION(name, kind, role) TARE_CALL(name, WRAP_FILE, kind, role)
-#define WRAP_ENTER(name, role, manner)                                                                       \
-    static struct tare_call region = WRAP_REGION(name, WRAP_KIND, role);                                     \
+#define WRAP_REGION(name, kind, role, class) TARE_CALL_OF_CLASS(name, WRAP_FILE, kind, role, class)
+#define WRAP_ENTER(name, role, class, manner)                                                                \
+    static struct tare_call region = WRAP_REGION(name, WRAP_KIND, role, TARE_CLASS_##class);                 \
     struct call call = {.region = &region, .token = WRAP_TOKEN_##manner}
 #define WRAP_LEAVE() (call.token ? tare_call_leave(call.token, call.stamped) : (void)0)
 

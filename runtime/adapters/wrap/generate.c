@@ -15,6 +15,7 @@
 // Both of a function's names are bound, since Fortran bindings call the second; with the manner `converts`,
 // which is for their helpers, only the first. In statements, $1 is the first argument, $-1 the last, \1 the
 // pattern's first group, and $Type the first argument of that type ($Type* of that pointer type), or NULL.
+// The manners `starts`, `ends` and `polls` give the region that class; any other call has the class `waits`.
 // The included header defines WRAP_ENTER, WRAP_LEAVE and WRAP_SUCCEEDED.
 #include <glib.h>
 #include <stdbool.h>
@@ -107,6 +108,14 @@ static void write_statements(GString *output, const struct rule *rule, char sign
     }
 }
 
+static const char *class_of(const struct rule *rule) {
+    static const char *const classes[] = {"STARTS", "ENDS", "POLLS"};
+    for (size_t i = 0; i < G_N_ELEMENTS(classes); i++)
+        if (g_ascii_strcasecmp(rule->manner, classes[i]) == 0)
+            return classes[i];
+    return "WAITS";
+}
+
 static void write_wrapper(GString *output, const char *name, const char *result, const char *list,
                           const struct rule *rule, const GMatchInfo *match) {
     g_autoptr(GPtrArray) types = parameter_types(list);
@@ -117,8 +126,8 @@ static void write_wrapper(GString *output, const char *name, const char *result,
         g_string_append_printf(arguments, "%sa%u", i > 1 ? ", " : "", i);
     }
     const bool returns = !g_str_equal(result, "void");
-    g_string_append_printf(output, "\nstatic %s wrap_%s(%s) {\n    WRAP_ENTER(\"%s\", %s, %s);\n", result,
-                           name + 1, parameters->str, name + 1, rule->role, rule->manner);
+    g_string_append_printf(output, "\nstatic %s wrap_%s(%s) {\n    WRAP_ENTER(\"%s\", %s, %s, %s);\n", result,
+                           name + 1, parameters->str, name + 1, rule->role, class_of(rule), rule->manner);
     write_statements(output, rule, '(', "", match, types);
     write_statements(output, rule, '<', "if (call.token) ", match, types);
     g_autofree char *lead = returns ? g_strdup_printf("%s result = ", result) : g_strdup("");

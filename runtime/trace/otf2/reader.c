@@ -74,11 +74,16 @@ static OTF2_CallbackCode on_region(void *context, OTF2_RegionRef self, OTF2_Stri
                                    OTF2_RegionRole role, OTF2_Paradigm paradigm, OTF2_RegionFlag flags,
                                    OTF2_StringRef file, uint32_t line, uint32_t end_line) {
     struct tare_archive *archive = ((struct reading *)context)->archive;
-    const uint32_t number =
-        1 + tare_add_region(&archive->definitions,
-                            (struct tare_region){text(context, name), text(context, linker_name),
-                                                 text(context, file), line,
-                                                 tare_region_kind_of(paradigm, role), role});
+    const struct tare_region region = {
+        .name = text(context, name),
+        .linker_name = text(context, linker_name),
+        .file = text(context, file),
+        .line = line,
+        .kind = tare_region_kind_of(paradigm, role),
+        .role = role,
+        .class =
+            tare_region_class_named(description == OTF2_UNDEFINED_STRING ? "" : text(context, description))};
+    const uint32_t number = 1 + tare_add_region(&archive->definitions, region);
     if (self < MOST_DIRECT_REGIONS) {
         g_array_set_size(archive->region_numbers, MAX(archive->region_numbers->len, self + 1));
         g_array_index(archive->region_numbers, uint32_t, self) = number;

@@ -59,15 +59,25 @@ static uint64_t location_number(const struct definer *definer, uint32_t index) {
            location_at(definer, index)->rank;
 }
 
+// A region's description is the name of its class.
 static void define_regions(struct definer *definer) {
-    for (uint32_t i = 0; i < definer->definitions->regions->len; i++) {
+    const uint32_t count = definer->definitions->regions->len;
+    for (uint32_t i = 0; i < count; i++) {
         const struct tare_region *region = tare_region(definer->definitions, i);
-        const OTF2_StringRef name = string(definer, "%s", region->name),
-                             linker_name = string(definer, "%s", region->linker_name);
-        OTF2_GlobalDefWriter_WriteRegion(
-            definer->output, i, name, linker_name, 0, (OTF2_RegionRole)region->role,
-            (OTF2_Paradigm)tare_region_paradigm(region->kind), OTF2_REGION_FLAG_NONE,
-            string(definer, "%s", region->file), region->line, 0);
+        string(definer, "%s", region->name);
+        string(definer, "%s", region->linker_name);
+        string(definer, "%s", region->file);
+    }
+    const OTF2_StringRef classes = definer->string_count;
+    for (uint32_t i = 0; i < TARE_CLASS_COUNT; i++)
+        string(definer, "%s", tare_region_class_name(i));
+    for (uint32_t i = 0; i < count; i++) {
+        const struct tare_region *region = tare_region(definer->definitions, i);
+        const OTF2_StringRef name = tare_region_name_string(i);
+        OTF2_GlobalDefWriter_WriteRegion(definer->output, i, name, name + 1, classes + region->class,
+                                         (OTF2_RegionRole)region->role,
+                                         (OTF2_Paradigm)tare_region_paradigm(region->kind),
+                                         OTF2_REGION_FLAG_NONE, name + 2, region->line, 0);
     }
 }
 

@@ -223,7 +223,7 @@ void tare_spool_define(struct tare_spool *spool, struct tare_definitions *defini
                 definitions,
                 (struct tare_region){parts.strings + entry->name, parts.strings + entry->linker_name,
                                      parts.strings + entry->file, entry->line, entry->kind & 0xff,
-                                     entry->kind >> 8 & 0xff});
+                                     entry->kind >> 8 & 0xff, entry->kind >> 16});
             g_array_append_val(spool->regions, number);
         }
         for (uint32_t i = 0; i < unit->table->loop_count; i++) {
