@@ -81,7 +81,13 @@ void tare_call_leave(uintptr_t token, bool stamped);
 uint64_t tare_call_time(void);
 // Nothing can be dated earlier than this.
 uint64_t tare_last_event_time(void);
+// For up to half an hour.
+uint64_t tare_ticks_in(uint64_t nanoseconds);
 double tare_call_seconds(uint64_t ticks);
+
+// The flags and traps of floating point are the program's. Code that cannot do without it goes between these.
+uint64_t tare_save_float_state(void);
+void tare_restore_float_state(uint64_t saved);
 
 // Reads the clock, for the operations that follow. With a time, takes that instead, if no event is later.
 void tare_stamp_at(uint64_t time);

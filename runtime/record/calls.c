@@ -20,8 +20,12 @@ uint64_t tare_call_time(void) {
     return tare_now();
 }
 
+uint64_t tare_ticks_in(uint64_t nanoseconds) {
+    return tare_ticks(nanoseconds);
+}
+
 double tare_call_seconds(uint64_t ticks) {
-    return (double)ticks / tare_ticks_per_second;
+    return (double)ticks / (double)tare_ticks_per_second;
 }
 
 // Claims the thread if an event needs nothing but the clock.

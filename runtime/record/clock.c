@@ -6,7 +6,7 @@
 #include <time.h>
 
 bool tare_has_cycle_clock;
-double tare_ticks_per_second = 1e9;
+uint64_t tare_ticks_per_second = 1000000000;
 
 #ifndef __x86_64__
 unsigned tare_cycle_shift;
@@ -50,6 +50,6 @@ struct tare_clock_pair tare_clock_pair(void) {
 void tare_clock_estimate_rate(struct tare_clock_pair first) {
     const struct tare_clock_pair now = tare_clock_pair();
     if (now.nanoseconds > first.nanoseconds && now.ticks > first.ticks)
-        tare_ticks_per_second =
-            1e9 * (double)(now.ticks - first.ticks) / (double)(now.nanoseconds - first.nanoseconds);
+        tare_ticks_per_second = (uint64_t)((__uint128_t)1000000000 * (now.ticks - first.ticks) /
+                                           (now.nanoseconds - first.nanoseconds));
 }

@@ -6,7 +6,9 @@
 #include "spool/format.h"
 
 extern bool tare_has_cycle_clock;
-extern double tare_ticks_per_second; // roughly; the finish works it out exactly from pairs
+// Roughly; the finish works it out exactly from pairs. The runtime computes in integers, since the flags and
+// traps of floating point are the program's.
+extern uint64_t tare_ticks_per_second;
 
 void tare_clock_choose(void);
 uint64_t tare_nanoseconds(void);
@@ -41,8 +43,9 @@ static inline uint64_t tare_now(void) {
     return tare_has_cycle_clock ? tare_cycles() : tare_nanoseconds();
 }
 
-static inline uint64_t tare_ticks(double seconds) {
-    return (uint64_t)(seconds * tare_ticks_per_second);
+// For up to half an hour.
+static inline uint64_t tare_ticks(uint64_t nanoseconds) {
+    return nanoseconds * (tare_ticks_per_second / 1000) / 1000000;
 }
 
 #endif

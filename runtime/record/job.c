@@ -23,7 +23,7 @@ void tare_job_found(struct tare_job_place *place, uint32_t size, uint32_t paradi
     tare_clock_estimate_rate(tare_process->first);
     snprintf(place->directory, sizeof place->directory, "%s", tare_run_directory());
     place->name_offset = (uint32_t)(tare_run_name() - tare_run_directory());
-    place->ticks_per_second = tare_ticks_per_second;
+    place->ticks_per_second = (double)tare_ticks_per_second;
 }
 
 void tare_job_join(const struct tare_job_place *place, uint32_t rank, uint32_t size, uint32_t paradigm) {

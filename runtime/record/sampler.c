@@ -63,7 +63,7 @@ static void measure_cost(int descriptor, struct perf_event_mmap_page *ring) {
     enum { SAMPLES = 4, NANOSECONDS = 60000 };
     if (syscall(SYS_ioctl, descriptor, PERF_EVENT_IOC_PERIOD, &(uint64_t){NANOSECONDS}) != 0)
         return;
-    const uint64_t deadline = tare_now() + tare_ticks(4e-9 * SAMPLES * NANOSECONDS);
+    const uint64_t deadline = tare_now() + tare_ticks(4 * SAMPLES * NANOSECONDS);
     uint64_t least = UINT64_MAX, head = 0;
     for (uint64_t before = tare_now(), seen = 0; seen < SAMPLES && before < deadline;) {
         const uint64_t now = tare_now(), moved = __atomic_load_n(&ring->data_head, __ATOMIC_RELAXED);
@@ -77,7 +77,7 @@ static void measure_cost(int descriptor, struct perf_event_mmap_page *ring) {
     }
     syscall(SYS_ioctl, descriptor, PERF_EVENT_IOC_PERIOD, &(uint64_t){TARE_SAMPLE_NANOSECONDS});
     ring->data_tail = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
-    sample_cost = least < tare_ticks(1e-9 * NANOSECONDS) ? least : 1;
+    sample_cost = least < tare_ticks(NANOSECONDS) ? least : 1;
 }
 
 void tare_sampler_start(struct tare_thread *thread) {
@@ -140,7 +140,7 @@ static void record_sample(struct tare_visit *visit, const struct sample *sample,
 void tare_take_samples(struct tare_visit *visit) {
     struct tare_thread *thread = visit->thread;
     const uint64_t head = __atomic_load_n(&thread->samples->data_head, __ATOMIC_ACQUIRE);
-    const uint64_t period = tare_ticks(TARE_SAMPLE_NANOSECONDS * 1e-9),
+    const uint64_t period = tare_ticks(TARE_SAMPLE_NANOSECONDS),
                    elapsed = visit->start - thread->samples_time;
     uint64_t position = thread->samples->data_tail;
     // A full ring means that no probe has run for long, so what its later half shows most likely went on.

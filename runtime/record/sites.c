@@ -14,9 +14,9 @@ enum {
     FREQUENT = 64, // a site is frequent if it is called once in this many short times
 };
 
-static const double short_seconds = 1e-6, least_long_seconds = 20e-6;
+enum { SHORT_NANOSECONDS = 1000, LEAST_LONG_NANOSECONDS = 20000 };
 // Between two spot checks of a thread. Where samples give the times, the checks only share out the calls.
-static const double spot_seconds = 250e-6, sampled_spot_seconds = 1e-3;
+enum { SPOT_NANOSECONDS = 250000, SAMPLED_SPOT_NANOSECONDS = 1000000 };
 
 void tare_grant(struct tare_probe *probe, uint64_t more, bool is_twin) {
     // A probe that the watchdog stopped had not run out, so its countdown has already counted this call.
@@ -35,12 +35,11 @@ static uint64_t next_random(struct tare_thread *thread) {
 // Aims at a steady rate of checks, but follows a change of pace only step by step.
 static uint64_t next_stride(const struct tare_thread *thread, uint64_t stride, uint64_t calls,
                             uint64_t period) {
-    const double interval = (thread->samples ? sampled_spot_seconds : spot_seconds) *
-                            (thread->counted_sites < 8 ? 8 : thread->counted_sites);
-    const double wanted = (double)calls * (double)tare_ticks(interval) / (double)(period + 1);
-    const double least = (double)(stride + 1) / 2,
-                 most = stride < 1u << 24 ? 4 * (double)stride : (double)stride;
-    return (uint64_t)(wanted < least ? least : wanted > most ? most : wanted);
+    const uint64_t interval = tare_ticks(thread->samples ? SAMPLED_SPOT_NANOSECONDS : SPOT_NANOSECONDS) *
+                              (thread->counted_sites < 8 ? 8 : thread->counted_sites);
+    const __uint128_t wanted = (__uint128_t)calls * interval / (period + 1);
+    const uint64_t least = (stride + 1) / 2, most = stride < 1u << 24 ? 4 * stride : stride;
+    return wanted < least ? least : wanted > most ? most : (uint64_t)wanted;
 }
 
 static uintptr_t spot_token(const struct tare_thread *thread, const struct tare_spot *spot) {
@@ -98,8 +97,8 @@ static void record_spot(struct tare_visit *visit, const struct tare_spot *spot, 
                    cost = thread->spot_cost >> TARE_COST_SHIFT;
     const uint64_t untimed = duration > children + cost ? duration - children - cost : 0;
     // However long this call was, the others fitted into the time since the last check.
-    const double others = spot->calls ? (double)(spot->calls - 1) * (double)untimed : 0;
-    const uint64_t ticks = untimed + (others < (double)spot->period ? (uint64_t)others : spot->period);
+    const __uint128_t others = spot->calls ? (__uint128_t)(spot->calls - 1) * untimed : 0;
+    const uint64_t ticks = untimed + (others < spot->period ? (uint64_t)others : spot->period);
     // Samples know better, but they cannot see a loop.
     const uint64_t amounts[] = {spot->calls, thread->samples && !site->is_loop ? 0 : ticks};
     struct tare_path path;
@@ -122,7 +121,7 @@ void tare_site_end_check(struct tare_visit *visit, uintptr_t token, const struct
         site->window_ticks += duration;
         return;
     }
-    const bool is_long = duration > 4 * site->short_ticks && duration > tare_ticks(least_long_seconds);
+    const bool is_long = duration > 4 * site->short_ticks && duration > tare_ticks(LEAST_LONG_NANOSECONDS);
     tare_record_dead_frames(visit, spot.key);
     if (spot.calls || is_long)
         record_spot(visit, &spot, duration, stack);
@@ -148,7 +147,8 @@ static void count_only(struct tare_visit *visit, struct tare_site *site, uint64_
 }
 
 unsigned tare_spend(struct tare_thread *thread, uint64_t now, int64_t events) {
-    const uint64_t price = tare_ticks(1.0 / EVENTS_PER_SECOND), earned = (now - thread->budget_time) / price;
+    const uint64_t price = tare_ticks(1000000000 / EVENTS_PER_SECOND),
+                   earned = (now - thread->budget_time) / price;
     thread->budget_time += earned * price;
     // Reading counters is a system call, or else makes each event larger.
     thread->budget += (int64_t)earned - events * (tare_counter_count ? 4 + tare_counter_count / 2 : 1);
@@ -180,7 +180,7 @@ void tare_site_judge(struct tare_visit *visit) {
     if (site->window_calls < WINDOW_CALLS)
         return;
     site->window_calls = 0;
-    const uint64_t short_ticks = tare_ticks(short_seconds) << overdraft;
+    const uint64_t short_ticks = tare_ticks(SHORT_NANOSECONDS) << overdraft;
     // In a recursion the calls overlap, and none can have taken more than its share of the window.
     const uint64_t window = visit->time - site->window_start;
     if ((overdraft || site->timed_calls >= PATIENCE_CALLS) &&

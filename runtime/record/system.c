@@ -155,6 +155,29 @@ void tare_unlock(const sigset_t *saved_signals) {
     pthread_sigmask(SIG_SETMASK, saved_signals, NULL);
 }
 
+#ifdef __x86_64__
+uint64_t tare_save_float_state(void) {
+    enum { WITHOUT_TRAPS = 0x1f80 };
+    const uint64_t saved = __builtin_ia32_stmxcsr();
+    __builtin_ia32_ldmxcsr(WITHOUT_TRAPS);
+    return saved;
+}
+
+void tare_restore_float_state(uint64_t saved) {
+    __builtin_ia32_ldmxcsr((uint32_t)saved);
+}
+#else
+uint64_t tare_save_float_state(void) {
+    uint64_t control, status;
+    __asm__ volatile("mrs %0, fpcr; mrs %1, fpsr; msr fpcr, xzr" : "=r"(control), "=r"(status));
+    return control << 32 | status;
+}
+
+void tare_restore_float_state(uint64_t saved) {
+    __asm__ volatile("msr fpcr, %0; msr fpsr, %1" : : "r"(saved >> 32), "r"(saved & UINT32_MAX));
+}
+#endif
+
 static struct stat first_stderr;
 
 static unsigned long launcher_rank;

@@ -40,6 +40,10 @@ void tare_block_signals(sigset_t *saved_signals);
 // True while this thread holds the lock. Program code that runs then was called by Tare.
 extern TARE_THREAD_LOCAL bool tare_locked;
 
+// As in adapter.h.
+TARE_EXPORT uint64_t tare_save_float_state(void);
+TARE_EXPORT void tare_restore_float_state(uint64_t saved);
+
 // The rank that mpirun or srun gave this process; 0 if there is none.
 unsigned long tare_launcher_rank(void);
 

@@ -18,7 +18,7 @@ enum {
     MOST_FILES = 1 << 13,
     EVENTS_PER_CALL = 12, // of the default mode's budget: a call with its records is that much trace
 };
-static const double slow_seconds = 1e-3; // a call that takes this long is in the trace whatever the budget
+enum { SLOW_NANOSECONDS = 1000000 }; // a call that takes this long is in the trace whatever the budget
 
 // One for each name. It is also one handle of the trace, which is open from its first record to a close.
 struct tare_file {
@@ -144,7 +144,7 @@ static void record(struct tare_io io, enum tare_file_use use, uint64_t bytes,
     const uint64_t end = tare_now(), ticks = end > io.start ? end - io.start : 0;
     const int saved_errno = errno;
     const bool is_traced =
-        tare_is_recording() && (ticks > tare_ticks(slow_seconds) || tare_call_is_worth_timing(io.call) ||
+        tare_is_recording() && (ticks > tare_ticks(SLOW_NANOSECONDS) || tare_call_is_worth_timing(io.call) ||
                                 tare_call_is_affordable(io.call, EVENTS_PER_CALL));
     const uintptr_t token = is_traced ? tare_call_enter_since(io.call, io.start) : 0;
     if (token) {
