@@ -159,6 +159,11 @@ const char *tare_job_parent_directory(char path[4096]);
 // Stops all recording; the caller finishes the run. The status is -1 if it is not known.
 void tare_job_end(int status);
 
+// Has the report say that something was not measured, also if the run has yet to start.
+void tare_note_incident(enum tare_incident incident, uint64_t count);
+// The same for the kinds that count processes.
+void tare_note_gap(enum tare_incident incident);
+
 // Messages come from rank 0 alone, and from a rank that has called this.
 void tare_speak_for_job(void);
 __attribute__((format(printf, 1, 2))) void tare_adapter_say(const char *format, ...);

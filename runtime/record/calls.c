@@ -1,11 +1,20 @@
 // The regions and operations of adapters.
 #include "record/calls.h"
+#include "record/run.h"
 #include "record/sampler.h"
 #include "record/settings.h"
 #include "record/slots.h"
 
 bool tare_is_measuring(void) {
     return tare_settings.mode != TARE_MODE_OFF;
+}
+
+void tare_note_incident(enum tare_incident incident, uint64_t count) {
+    tare_count_incident(incident, count);
+}
+
+void tare_note_gap(enum tare_incident incident) {
+    __atomic_store_n(&tare_process->incidents[incident], 1, __ATOMIC_RELAXED);
 }
 
 bool tare_is_recording(void) {

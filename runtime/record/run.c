@@ -145,6 +145,10 @@ static void describe(struct tare_process_file *process) {
     process->raw = tare_settings.raw;
     process->pid = (uint32_t)getpid();
     process->counter_count = tare_counter_count;
+    memcpy(process->incidents, unrecorded.incidents, sizeof process->incidents); // those from before the run
+#ifdef TARE_STATIC
+    process->incidents[TARE_NOT_REDIRECTED] = 1;
+#endif
     process->incidents[TARE_NO_COUNTERS] = tare_settings.text[TARE_OPTION_COUNTERS] && !tare_counter_count;
     for (uint32_t i = 0; i < tare_counter_count; i++)
         snprintf(process->counters[i], sizeof process->counters[i], "%s", tare_counter_names[i]);

@@ -99,7 +99,28 @@ enum tare_mode { TARE_MODE_AUTO, TARE_MODE_FULL, TARE_MODE_PROFILE, TARE_MODE_OF
       "GPU kernels and copies that were dropped, or had not ended at exit")                                  \
     X(DEVICE_OVERLAPS, "device_overlaps",                                                                    \
       "GPU kernels and copies that overlapped in one stream, and were cut")                                  \
-    X(LOST_ACCOUNTS, "lost_accounts", "Allocations and file operations that could not be recorded")
+    X(LOST_ACCOUNTS, "lost_accounts", "Allocations and file operations that could not be recorded")          \
+    X(UNTRACED_MPI, "untraced_mpi",                                                                          \
+      "MPI or OpenSHMEM is not measured. Processes with such a library that Tare could not trace")           \
+    X(PARTIAL_JOB, "partial_job",                                                                            \
+      "Messages are not traced, because not every rank has Tare and the same TARE_OUTPUT. "                  \
+      "Ranks of this run that stayed apart")                                                                 \
+    X(OTHER_JOBS, "other_jobs",                                                                              \
+      "The traffic with ranks of other jobs, such as MPI_Comm_spawn starts, is missing, "                    \
+      "and so are the waits for it. Links to such jobs")                                                     \
+    X(UNTRACED_CUDA, "untraced_cuda",                                                                        \
+      "The work on GPUs is not measured. Processes whose CUDA Tare could not trace")                         \
+    X(UNTRACED_OPENMP, "untraced_openmp",                                                                    \
+      "OpenMP constructs and their waits are not measured, which needs the tool interface of LLVM's "        \
+      "runtime. "                                                                                            \
+      "Processes with another runtime, or with that interface off")                                          \
+    X(UNSEEN_ALLOCATOR, "unseen_allocator",                                                                  \
+      "The heap and the leaks lack the blocks of an allocator inside the executable. Processes with one")    \
+    X(UNSEEN_IO, "unseen_io",                                                                                \
+      "What goes through mapped files and asynchronous I/O is not among the files' bytes. Such calls")       \
+    X(NOT_REDIRECTED, "not_redirected",                                                                      \
+      "Files, memory, locks and MPI are not measured where calls cannot be redirected, "                     \
+      "as in a statically linked program. Such processes")
 
 enum tare_incident {
 #define X(identifier, key, sentence) TARE_##identifier,

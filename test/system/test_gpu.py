@@ -136,4 +136,4 @@ def test_losses_are_counted(lab, fake):
 def test_another_profiler_leaves_the_rest_of_the_run(lab, fake):
     result = measure(lab, fake, OTHER_PROFILER=1)
     assert "CUDA is not traced: CUPTI gives CUPTI_ERROR_MULTIPLE_SUBSCRIBERS" in lab.output.stderr
-    assert result["gpu"] is None and result.calls["solve"] == 2
+    assert result["gpu"] is None and result.calls["solve"] == 2 and result["incidents"]["untraced_cuda"] == 1

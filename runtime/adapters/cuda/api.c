@@ -143,6 +143,7 @@ static bool succeeds(CUptiResult result) {
     if (result == CUPTI_SUCCESS)
         return true;
     cuptiGetResultString(result, &cause);
+    tare_note_gap(TARE_UNTRACED_CUDA);
     tare_adapter_say("CUDA is not traced: CUPTI gives %s. It needs NVIDIA's driver, and no other profiler.",
                      cause);
     return false;
@@ -150,11 +151,13 @@ static bool succeeds(CUptiResult result) {
 
 // A forked child lacks CUPTI's thread, and would wait for it for ever.
 static void start(void) {
-    if (getpid() == loader)
+    if (getpid() == loader) {
         has_activities = succeeds(start_activities());
-    else
-        tare_adapter_say(
-            "the work on GPUs is not traced in this process, which was forked with the driver loaded");
+        return;
+    }
+    tare_note_gap(TARE_UNTRACED_CUDA);
+    tare_adapter_say(
+        "the work on GPUs is not traced in this process, which was forked with the driver loaded");
 }
 
 // The call in which CUDA was loaded, and this module with it, ends without having begun.

@@ -39,6 +39,7 @@ static struct tare_range *compress(const int *ranks, struct tare_scope_entry *en
     struct tare_range *ranges = malloc(entry->size * sizeof *ranges + 1), *last = NULL;
     for (uint32_t i = 0; ranges && i < entry->size; i++) {
         if (ranks[i] == MPI_UNDEFINED) {
+            tare_note_incident(TARE_OTHER_JOBS, 1);
             free(ranges);
             return NULL;
         }

@@ -124,6 +124,7 @@ bool tare_mpi_job_start(uint32_t paradigm) {
     const bool is_whole = all_are_present(rank, size);
     withdraw_presence();
     if (!is_whole) {
+        tare_note_gap(TARE_PARTIAL_JOB);
         tare_adapter_say(
             "not every rank of this job has Tare and can write to the same directory, so messages are "
             "not traced; start each with `tare run`, and give all the same TARE_OUTPUT");
