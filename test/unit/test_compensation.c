@@ -77,7 +77,7 @@ static void close_stream(struct tare_stream *stream) {
 
 static struct tare_stream *open_script(struct tare_replay_location *location) {
     struct script *script = location->data;
-    script->stream = (struct tare_stream){next_event, close_stream, NULL};
+    script->stream = (struct tare_stream){.next = next_event, .close = close_stream};
     return &script->stream;
 }
 
@@ -89,7 +89,7 @@ static void take_event(struct tare_replay_location *location, const struct tare_
     script->results[script->shown++] = event->time;
 }
 
-static uint64_t meet(struct tare_replay_location *location, const struct tare_meeting *meeting) {
+static uint64_t meet(struct tare_replay_location *location, const struct tare_sync *meeting) {
     return tare_compensate(&((struct script *)location->data)->learnt, meeting);
 }
 
@@ -99,7 +99,8 @@ static void close_script(struct tare_replay_location *location) {
 
 // Also checks that each location shows all its events, in order, and that its time never falls.
 static struct tare_replay_totals replay(uint32_t ranks, uint32_t threads) {
-    static const struct tare_replay_client client = {open_script, take_event, meet, close_script, NULL};
+    static const struct tare_replay_client client = {
+        .open = open_script, .event = take_event, .sync = meet, .close = close_script};
     struct tare_replay_location locations[MOST_LOCATIONS];
     struct tare_definitions definitions;
     tare_definitions_init(&definitions);

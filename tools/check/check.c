@@ -17,8 +17,6 @@ struct checker {
 struct location_state {
     struct checker *checker;
     uint32_t index;
-    GHashTable *stacks; // by task, since tasks may interleave
-    GArray *stack;
     uint32_t open_collectives;
 };
 
@@ -31,17 +29,8 @@ static void note_flaw(void *context, const char *flaw) {
     tare_archive_flaw(&((struct location_state *)(location)->data)->checker->archive,                        \
                       "rank %u, thread %u: " format, (location)->rank, (location)->thread, __VA_ARGS__)
 
-static void switch_task(struct location_state *state, uint64_t task) {
-    state->stack = g_hash_table_lookup(state->stacks, (void *)task);
-    if (!state->stack)
-        g_hash_table_insert(state->stacks, (void *)task,
-                            state->stack = g_array_new(false, false, sizeof(uint32_t)));
-}
-
 static struct tare_stream *open_location(struct tare_replay_location *location) {
     struct location_state *state = location->data;
-    state->stacks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    switch_task(state, 0);
     return tare_archive_stream(&state->checker->archive, state->index);
 }
 
@@ -49,17 +38,14 @@ static const char *name_of(const struct location_state *state, uint32_t region) 
     return tare_region(&state->checker->archive.definitions, region)->name;
 }
 
-static void check_leave(struct tare_replay_location *location, uint32_t region) {
-    struct location_state *state = location->data;
-    GArray *stack = state->stack;
-    if (stack->len == 0) {
-        FLAW(location, "%s is left, but no region is open", name_of(state, region));
-        return;
-    }
-    const uint32_t open = g_array_index(stack, uint32_t, stack->len - 1);
-    if (open != region)
-        FLAW(location, "%s is left while %s is open", name_of(state, region), name_of(state, open));
-    stack->len--;
+static void note_misnesting(struct tare_replay_location *location, uint32_t left, uint32_t open) {
+    const struct location_state *state = location->data;
+    if (left == TARE_NONE)
+        FLAW(location, "%s is never left", name_of(state, open));
+    else if (open == TARE_NONE)
+        FLAW(location, "%s is left, but no region is open", name_of(state, left));
+    else
+        FLAW(location, "%s is left while %s is open", name_of(state, left), name_of(state, open));
 }
 
 static void check_operation(struct tare_replay_location *location, const struct tare_operation *operation) {
@@ -78,44 +64,28 @@ static void check_operation(struct tare_replay_location *location, const struct 
         FLAW(location, "%s", "a collective ends that did not begin");
         state->open_collectives = 0;
     }
-    if (operation->kind == TARE_TASK_SWITCH)
-        switch_task(state, operation->tag ? (uint64_t)operation->peer << 32 | operation->tag : 0);
-    if (operation->kind == TARE_TASK_COMPLETE && operation->tag && state->stack->len == 0) {
-        switch_task(state, 0);
-        g_hash_table_remove(state->stacks, (void *)((uint64_t)operation->peer << 32 | operation->tag));
-    }
 }
 
 static void check_event(struct tare_replay_location *location, const struct tare_event *event) {
     struct location_state *state = location->data;
     const struct tare_archive *archive = &state->checker->archive;
-    if (event->kind == TARE_EVENT_ENTER)
-        g_array_append_val(state->stack, event->region);
-    else if (event->kind == TARE_EVENT_LEAVE)
-        check_leave(location, event->region);
-    else if (event->kind == TARE_EVENT_OPERATION)
+    if (event->kind == TARE_EVENT_OPERATION)
         check_operation(location, &event->operation);
     else if ((event->kind == TARE_EVENT_START || event->kind == TARE_EVENT_STOP) &&
              event->raw_time - archive->origin > archive->length)
         FLAW(location, "%s", "it has events outside the span that the archive's clock defines");
 }
 
-static uint64_t check_meeting(struct tare_replay_location *location, const struct tare_meeting *meeting) {
-    for (const struct tare_need *need = meeting->needs; need < meeting->needs + meeting->need_count; need++)
-        if (need->binding && need->kind == TARE_NEED_MESSAGE && need->partner.raw > meeting->raw)
+static uint64_t check_meeting(struct tare_replay_location *location, const struct tare_sync *meeting) {
+    for (const struct tare_dependency *need = meeting->dependencies;
+         need < meeting->dependencies + meeting->count; need++)
+        if (need->binding && need->kind == TARE_ON_MESSAGE && need->partner.raw > meeting->raw)
             FLAW(location, "a message from rank %u is received before it is sent", need->partner.rank);
     return meeting->raw;
 }
 
 static void close_location(struct tare_replay_location *location) {
     struct location_state *state = location->data;
-    GHashTableIter stacks;
-    g_hash_table_iter_init(&stacks, state->stacks);
-    for (GArray *stack; g_hash_table_iter_next(&stacks, NULL, (void **)&stack);)
-        if (stack->len)
-            FLAW(location, "%s is never left",
-                 name_of(state, g_array_index(stack, uint32_t, stack->len - 1)));
-    g_hash_table_unref(state->stacks);
     state->checker->events += tare_archive_location(&state->checker->archive, state->index)->event_count;
 }
 
@@ -143,8 +113,11 @@ bool check_archive(const char *anchor) {
     g_autoptr(GError) error = NULL;
     struct tare_replay_totals totals = {0};
     if (tare_archive_open(&checker.archive, anchor, note_flaw, &checker, &error)) {
-        static const struct tare_replay_client client = {open_location, check_event, check_meeting,
-                                                         close_location, NULL};
+        static const struct tare_replay_client client = {.open = open_location,
+                                                         .event = check_event,
+                                                         .sync = check_meeting,
+                                                         .close = close_location,
+                                                         .misnested = note_misnesting};
         g_autofree struct location_state *states =
             g_new(struct location_state, checker.archive.locations->len);
         for (uint32_t i = 0; i < checker.archive.locations->len; i++)

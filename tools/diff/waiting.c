@@ -50,20 +50,20 @@ static void follow(struct tare_replay_location *location, const struct tare_even
     }
 }
 
-static uint64_t charge(struct tare_replay_location *location, const struct tare_meeting *meeting) {
+static uint64_t charge(struct tare_replay_location *location, const struct tare_sync *sync) {
     const struct walk *walk = location->data;
     const Comparison *comparison = walk->replaying->ledger->comparison;
     const uint32_t run = walk->replaying->run;
-    uint64_t last = meeting->since.raw;
-    for (uint32_t i = 0; i < meeting->need_count; i++)
-        if (meeting->needs[i].binding)
-            last = MAX(last, MIN(meeting->needs[i].partner.raw, meeting->raw));
-    const double seconds = (double)(last - meeting->since.raw) / walk->replaying->archive->ticks_per_second;
+    uint64_t last = sync->since.raw;
+    for (uint32_t i = 0; i < sync->count; i++)
+        if (sync->dependencies[i].binding)
+            last = MAX(last, MIN(sync->dependencies[i].partner.raw, sync->raw));
+    const double seconds = (double)(last - sync->since.raw) / walk->replaying->archive->ticks_per_second;
     struct item *const charged[] = {innermost(walk).region, innermost(walk).path};
     if (selects_rank(&comparison->selections[run >= comparison->first_of_b], location->rank))
         for (size_t i = 0; i < G_N_ELEMENTS(charged) && charged[i]; i++)
             series(charged[i], WAITING)[run] += seconds * repeat_at(comparison, run)->scale;
-    return meeting->raw;
+    return sync->raw;
 }
 
 static void close_walk(struct tare_replay_location *location) {
@@ -71,7 +71,8 @@ static void close_walk(struct tare_replay_location *location) {
 }
 
 static bool replay_run(const Ledger *ledger, uint32_t run) {
-    static const struct tare_replay_client client = {open_walk, follow, charge, close_walk, NULL};
+    static const struct tare_replay_client client = {
+        .open = open_walk, .event = follow, .sync = charge, .close = close_walk};
     g_autoptr(GError) ignored = NULL; // the profiles can still be compared
     __attribute__((cleanup(tare_archive_close))) struct tare_archive archive;
     if (!tare_archive_open(&archive, repeat_at(ledger->comparison, run)->run.anchor, NULL, NULL, &ignored))

@@ -154,7 +154,7 @@ static void take_event(struct tare_replay_location *location, const struct tare_
     else
         self->ideal = event->time;
 
-    if (event->kind == TARE_EVENT_ENTER)
+    if (event->kind == TARE_EVENT_ENTER || event->kind == TARE_EVENT_BRACKET)
         push(self, event->region);
     const enum activity activity = self->frames[self->depth].activity;
     if (event->kind == TARE_EVENT_LEAVE && activity == STARTING && self->time < self->shared->to)
@@ -172,7 +172,7 @@ static uint32_t location_of(const struct walker *self, const struct tare_stamp *
     return self->shared->first_location[stamp->rank] + stamp->thread;
 }
 
-static enum pattern pattern_of(const struct walker *self, const struct tare_need *need) {
+static enum pattern pattern_of(const struct walker *self, const struct tare_dependency *dependency) {
     const struct frame *top = &self->frames[self->depth];
     const uint32_t class = self->depth
                                ? tare_region(&self->shared->walk->archive->definitions, top->region)->class
@@ -181,17 +181,18 @@ static enum pattern pattern_of(const struct walker *self, const struct tare_need
         return NO_PATTERN;
     if (tare_archive_location(self->shared->walk->archive, self->index)->is_device)
         return NO_PATTERN; // a stream without work is idle, and holds nobody up
-    if (need->kind == TARE_NEED_SIGNAL)
-        return need->operation.kind == TARE_THREAD_WAIT     ? AT_JOIN
-               : need->operation.kind == TARE_WAIT_ON_VALUE ? ON_VALUE
-                                                            : LATE_PARTNER;
+    if (dependency->kind == TARE_ON_SIGNAL)
+        return dependency->operation.kind == TARE_THREAD_WAIT     ? AT_JOIN
+               : dependency->operation.kind == TARE_WAIT_ON_VALUE ? ON_VALUE
+                                                                  : LATE_PARTNER;
     static const enum pattern patterns[] = {
-        [TARE_NEED_MESSAGE] = LATE_SENDER,      [TARE_NEED_RECEIVER] = LATE_RECEIVER,
-        [TARE_NEED_BARRIER] = AT_BARRIER,       [TARE_NEED_ALL_TO_ALL] = AT_NXN,
-        [TARE_NEED_LAST_SENDER] = EARLY_REDUCE, [TARE_NEED_ROOT] = LATE_BROADCAST,
-        [TARE_NEED_LOCK] = CONTENTION,          [TARE_NEED_START] = NO_PATTERN};
-    return need->kind == TARE_NEED_LOCK && class == TARE_CLASS_CONDITION ? ON_CONDITION
-                                                                         : patterns[need->kind];
+        [TARE_ON_MESSAGE] = LATE_SENDER,      [TARE_ON_RECEIVER] = LATE_RECEIVER,
+        [TARE_ON_BARRIER] = AT_BARRIER,       [TARE_ON_ALL_TO_ALL] = AT_NXN,
+        [TARE_ON_LAST_SENDER] = EARLY_REDUCE, [TARE_ON_ROOT] = LATE_BROADCAST,
+        [TARE_ON_NEIGHBOUR] = AT_NXN,         [TARE_ON_LOCK] = CONTENTION,
+        [TARE_ON_START] = NO_PATTERN};
+    return dependency->kind == TARE_ON_LOCK && class == TARE_CLASS_CONDITION ? ON_CONDITION
+                                                                             : patterns[dependency->kind];
 }
 
 static uint32_t wait_number(struct walker *self, enum pattern pattern) {
@@ -213,19 +214,19 @@ static uint32_t wait_number(struct walker *self, enum pattern pattern) {
 }
 
 // Returns when the wait ended.
-static uint64_t charge(struct tare_replay_location *location, const struct tare_need *need, uint64_t from,
-                       uint64_t call_end) {
+static uint64_t charge(struct tare_replay_location *location, const struct tare_dependency *dependency,
+                       uint64_t from, uint64_t call_end) {
     struct walker *self = location->data;
-    const uint64_t to = need ? MIN(need->partner.raw, call_end) : 0;
+    const uint64_t to = dependency ? MIN(dependency->partner.raw, call_end) : 0;
     if (to <= from)
         return from;
-    const uint32_t partner = location_of(self, &need->partner);
+    const uint32_t partner = location_of(self, &dependency->partner);
     if (self->next_moment_time < to) {
         pass_moments(location, from, self->frames[self->depth].shown);
         pass_moments(location, to, WAITING | partner);
     }
-    location->context = need->partner.context;
-    const enum pattern pattern = pattern_of(self, need);
+    location->context = dependency->partner.context;
+    const enum pattern pattern = pattern_of(self, dependency);
     if (pattern == NO_PATTERN || !self->is_selected || !selected(self, from, to))
         return to;
     const uint32_t number = wait_number(self, pattern);
@@ -233,7 +234,7 @@ static uint64_t charge(struct tare_replay_location *location, const struct tare_
     wait->ticks += selected(self, from, to);
     if (pattern == LATE_SENDER)
         self->recent[self->recent_end++ % RECENT_WAITS] =
-            (struct recent_wait){number, selected(self, from, to), need->partner.raw};
+            (struct recent_wait){number, selected(self, from, to), dependency->partner.raw};
 
     const struct contact *contact = &self->last_met[partner % RECENT_PARTNERS];
     const uint64_t met = MAX(self->last_met_all, contact->partner == partner ? contact->time : 0);
@@ -255,29 +256,30 @@ static void note_overtaking(struct walker *self, uint64_t sent) {
 }
 
 // A call that waited for several is charged once, for the last; for a receiver, only beyond that.
-static uint64_t meet(struct tare_replay_location *location, const struct tare_meeting *meeting) {
+static uint64_t meet(struct tare_replay_location *location, const struct tare_sync *sync) {
     struct walker *self = location->data;
-    const struct tare_need *last[2] = {NULL, NULL}, *end = meeting->needs + meeting->need_count;
-    uint64_t ideal = meeting->since.time;
-    for (const struct tare_need *need = meeting->needs; need < end; need++) {
-        const struct tare_need **slot = &last[need->kind == TARE_NEED_RECEIVER];
-        if (need->binding && (!*slot || need->partner.raw > (*slot)->partner.raw))
-            *slot = need;
-        if (need->out_of_order)
-            note_overtaking(self, need->partner.raw);
-        ideal = need->binding ? MAX(ideal, need->partner.time) : ideal;
+    const struct tare_dependency *last[2] = {NULL, NULL}, *end = sync->dependencies + sync->count;
+    uint64_t ideal = sync->since.time;
+    for (const struct tare_dependency *dependency = sync->dependencies; dependency < end; dependency++) {
+        const struct tare_dependency **slot = &last[dependency->kind == TARE_ON_RECEIVER];
+        if (dependency->binding && (!*slot || dependency->partner.raw > (*slot)->partner.raw))
+            *slot = dependency;
+        if (dependency->out_of_order)
+            note_overtaking(self, dependency->partner.raw);
+        ideal = dependency->binding ? MAX(ideal, dependency->partner.time) : ideal;
     }
-    if (last[0] && last[0]->kind == TARE_NEED_START) {
+    if (last[0] && last[0]->kind == TARE_ON_START) {
         location->context = last[0]->partner.context;
         ideal = last[0]->partner.time;
     }
-    charge(location, last[1], charge(location, last[0], meeting->since.raw, meeting->raw), meeting->raw);
-    for (const struct tare_need *need = meeting->needs; need < end; need++) {
-        if (need->binding && (need->kind == TARE_NEED_BARRIER || need->kind == TARE_NEED_ALL_TO_ALL))
-            self->last_met_all = meeting->raw;
-        else if (need->binding)
-            self->last_met[location_of(self, &need->partner) % RECENT_PARTNERS] =
-                (struct contact){location_of(self, &need->partner), MIN(need->partner.raw, meeting->raw)};
+    charge(location, last[1], charge(location, last[0], sync->since.raw, sync->raw), sync->raw);
+    for (const struct tare_dependency *dependency = sync->dependencies; dependency < end; dependency++) {
+        if (dependency->binding &&
+            (dependency->kind == TARE_ON_BARRIER || dependency->kind == TARE_ON_ALL_TO_ALL))
+            self->last_met_all = sync->raw;
+        else if (dependency->binding)
+            self->last_met[location_of(self, &dependency->partner) % RECENT_PARTNERS] = (struct contact){
+                location_of(self, &dependency->partner), MIN(dependency->partner.raw, sync->raw)};
     }
     return self->ideal = ideal;
 }
@@ -386,7 +388,8 @@ void walk_archive(struct walk *walk, const struct tare_team *team) {
                                      .import = {walk->archive, NULL, walk->profile, i}};
         first_location[tare_archive_location(archive, i)->rank] = i;
     }
-    static const struct tare_replay_client client = {open_location, take_event, meet, close_location, NULL};
+    static const struct tare_replay_client client = {
+        .open = open_location, .event = take_event, .sync = meet, .close = close_location};
     const struct tare_replay_totals totals =
         tare_replay_archive(walk->archive, team, &client, walkers, sizeof *walkers);
     const uint64_t unmatched = totals.unmatched_sends + totals.unmatched_receives + totals.other_unmatched;

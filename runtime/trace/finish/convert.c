@@ -4,6 +4,8 @@
 #include "trace/spool/prefetch.h"
 #include "trace/spool/stream.h"
 
+#include <sys/resource.h>
+
 enum { MOST_ABSENT = 1024 }; // ranks that died before they joined the spool
 
 struct job {
@@ -191,7 +193,7 @@ static void take_steps(struct tare_replay_location *location, const struct tare_
     tare_fold_steps(&place->thread->builder->fold, &place->thread->builder->handle, steps, count);
 }
 
-static uint64_t meet(struct tare_replay_location *location, const struct tare_meeting *meeting) {
+static uint64_t meet(struct tare_replay_location *location, const struct tare_sync *meeting) {
     const struct place *place = location->data;
     // Raw times only move to stay causal, and move back when they can.
     return place->job->is_raw ? meeting->raw : tare_compensate(&place->thread->times, meeting);
@@ -236,7 +238,11 @@ static void replay(struct job *job) {
             g_array_append_val(locations, location);
         }
     }
-    static const struct tare_replay_client client = {open_thread, take_event, meet, close_thread, take_steps};
+    struct rlimit files; // each open location takes a descriptor
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    static const struct tare_replay_client client = {
+        .open = open_thread, .event = take_event, .sync = meet, .close = close_thread, .steps = take_steps};
     const struct tare_replay_totals totals = tare_replay(job->team, &job->definitions, job->ticks_per_second,
                                                          (void *)locations->data, locations->len, &client);
     for (uint32_t i = 0; i < locations->len; i++)

@@ -363,7 +363,7 @@ bool tare_archive_open(struct tare_archive *archive, const char *anchor, tare_fl
                               .context = context,
                               .metric = TARE_NONE,
                               .claims_complete = true,
-                              .attributes = {TARE_NONE, TARE_NONE, TARE_NONE},
+                              .attributes = {TARE_NONE, TARE_NONE, TARE_NONE, TARE_NONE},
                               .callbacks = tare_event_callbacks(),
                               .locations = g_array_new(false, false, sizeof(struct tare_archive_location)),
                               .region_numbers = g_array_new(false, true, sizeof(uint32_t)),

@@ -2,6 +2,7 @@
 
 #include <glib/gstdio.h>
 #include <inttypes.h>
+#include <sys/resource.h>
 
 #pragma GCC diagnostic ignored "-Wunused-parameter" // libotf2 fixes the callbacks' signatures
 
@@ -122,6 +123,12 @@ static bool is_in_synchronous_send(const struct archive_stream *self) {
     return strcmp(name, "MPI_Ssend") == 0 || strcmp(name, "MPI_Issend") == 0;
 }
 
+// The same for a collective among neighbours.
+static bool is_among_neighbours(const struct archive_stream *self) {
+    const char *name = tare_region(&self->archive->definitions, self->last_region)->name;
+    return g_str_has_prefix(name, "MPI_Neighbor_") || g_str_has_prefix(name, "MPI_Ineighbor_");
+}
+
 static struct tare_operation *add_operation(struct archive_stream *self, uint8_t kind, uint64_t time,
                                             OTF2_AttributeList *attributes) {
     advance(self, time);
@@ -129,6 +136,8 @@ static struct tare_operation *add_operation(struct archive_stream *self, uint8_t
     *operation = (struct tare_operation){.kind = kind, .scope = TARE_NONE, .peer = TARE_NONE};
     if ((kind == TARE_SEND || kind == TARE_ISEND) && is_in_synchronous_send(self))
         operation->level = TARE_SYNCHRONOUS;
+    if ((kind == TARE_COLLECTIVE_END || kind == TARE_COLLECTIVE_REQUEST) && is_among_neighbours(self))
+        operation->level = TARE_AMONG_NEIGHBOURS;
     const uint32_t *names = self->archive->attributes;
     uint64_t partner;
     if (OTF2_AttributeList_TestAttributeByID(attributes, names[TARE_ATTRIBUTE_PARTNER]) &&
@@ -137,6 +146,12 @@ static struct tare_operation *add_operation(struct archive_stream *self, uint8_t
         operation->peer = (uint32_t)partner;
         if (kind > TARE_LAST_RECORD)
             OTF2_AttributeList_GetUint64(attributes, names[TARE_ATTRIBUTE_BYTES], &operation->bytes);
+    }
+    uint64_t tag = TARE_NONE;
+    if (kind == TARE_IRECV_REQUEST) {
+        if (OTF2_AttributeList_TestAttributeByID(attributes, names[TARE_ATTRIBUTE_TAG]))
+            OTF2_AttributeList_GetUint64(attributes, names[TARE_ATTRIBUTE_TAG], &tag);
+        operation->tag = (uint32_t)tag;
     }
     return operation;
 }
@@ -246,7 +261,10 @@ static void close_stream(struct tare_stream *stream) {
 
 struct tare_stream *tare_archive_stream(struct tare_archive *archive, uint32_t location) {
     struct archive_stream *self = g_new0(struct archive_stream, 1);
-    self->stream = (struct tare_stream){next_event, close_stream, NULL};
+    self->stream = (struct tare_stream){.next = next_event,
+                                        .close = close_stream,
+                                        .interleaves_tasks = !archive->creator ||
+                                                             !g_str_has_prefix(archive->creator, "Tare ")};
     self->archive = archive;
     self->location = tare_archive_location(archive, location);
     self->counters = self->counter_values[0];
@@ -279,6 +297,9 @@ struct tare_replay_totals tare_replay_archive(struct tare_archive *archive, cons
                                               size_t state_size) {
     g_autofree struct tare_replay_location *locations =
         g_new(struct tare_replay_location, archive->locations->len);
+    struct rlimit files; // each open location takes a descriptor
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     uint32_t count = 0;
     for (uint32_t i = 0; i < archive->locations->len; i++) {
         const struct tare_archive_location *location = tare_archive_location(archive, i);

@@ -15,8 +15,14 @@ static inline enum tare_sort tare_sort_of(enum tare_scope_kind kind) {
 }
 
 // What OTF2 leaves out of a record goes into attributes with these names.
-enum { TARE_ATTRIBUTE_PARTNER, TARE_ATTRIBUTE_BYTES, TARE_ATTRIBUTE_VALUE, TARE_ATTRIBUTE_COUNT };
-#define TARE_ATTRIBUTE_NAMES "tare: communicator and rank", "tare: bytes", "tare: exact value"
+enum {
+    TARE_ATTRIBUTE_PARTNER,
+    TARE_ATTRIBUTE_BYTES,
+    TARE_ATTRIBUTE_VALUE,
+    TARE_ATTRIBUTE_TAG,
+    TARE_ATTRIBUTE_COUNT
+};
+#define TARE_ATTRIBUTE_NAMES "tare: communicator and rank", "tare: bytes", "tare: exact value", "tare: tag"
 #define TARE_COUNTED_PARAMETER "tare: only counted from here on"
 #define TARE_TIMED_PARAMETER "tare: timed again"
 

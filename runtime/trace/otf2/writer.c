@@ -172,6 +172,8 @@ static void write_operation(struct tare_location_writer *location, const struct 
         OTF2_AttributeList_AddUint64(location->attributes, TARE_ATTRIBUTE_PARTNER,
                                      reference(writer, TARE_SORT_COMM, operation->scope) << 32 |
                                          operation->peer);
+    if (operation->kind == TARE_IRECV_REQUEST && operation->tag != TARE_NONE)
+        OTF2_AttributeList_AddUint64(location->attributes, TARE_ATTRIBUTE_TAG, operation->tag);
     switch (operation->kind) {
 #define ARGUMENT(type, member, sort) , (type)reference(writer, TARE_SORT_##sort, operation->member)
 #define X(identifier, record, fields, timing)                                                                \

@@ -164,7 +164,7 @@ static void take_event(struct tare_replay_location *location, const struct tare_
     tare_import_event(location->data, location, event);
 }
 
-static uint64_t meet(struct tare_replay_location *location, const struct tare_meeting *meeting) {
+static uint64_t meet(struct tare_replay_location *location, const struct tare_sync *meeting) {
     (void)location;
     return meeting->raw;
 }
@@ -188,7 +188,8 @@ static bool import(struct tare_archive *archive, struct tare_profile_sink sink, 
     g_autofree struct tare_import *states = g_new(struct tare_import, count);
     for (uint32_t i = 0; i < count; i++)
         states[i] = (struct tare_import){archive, NULL, lines, i};
-    static const struct tare_replay_client client = {open_location, take_event, meet, close_location, NULL};
+    static const struct tare_replay_client client = {
+        .open = open_location, .event = take_event, .sync = meet, .close = close_location};
     tare_replay_archive(archive, TARE_ALONE, &client, states, sizeof *states);
     if (archive->damage)
         return tare_fail(error, "%s", archive->damage->message);

@@ -4,7 +4,7 @@
 enum { MOST_FAILURES = 3 };
 
 struct entry {
-    struct key key;
+    struct tare_channel key;
     max_align_t value[];
 };
 
@@ -14,29 +14,16 @@ struct item {
 };
 
 // Holds stamps or waiters, never both.
-struct channel {
+struct queue {
     struct item *first, *last;
     bool has_waiters;
 };
 
-static guint hash_key(const void *pointer) {
-    const struct key *key = pointer;
-    const uint64_t mixed = (((uint64_t)key->scope << 8 | key->family) * 0x9e3779b97f4a7c15u +
-                            ((uint64_t)key->from << 32 | key->to)) *
-                               0xc2b2ae3d27d4eb4fu +
-                           key->id;
-    return (guint)(mixed * 0x9e3779b97f4a7c15u >> 32);
-}
-
-static gboolean keys_are_equal(const void *a, const void *b) {
-    return memcmp(a, b, sizeof(struct key)) == 0;
-}
-
 void tare_table_open(struct replay *replay) {
-    replay->table = g_hash_table_new_full(hash_key, keys_are_equal, g_free, NULL);
+    replay->table = g_hash_table_new_full(tare_hash_channel, tare_is_same_channel, g_free, NULL);
 }
 
-void *tare_table_at(struct replay *replay, struct key key, size_t size) {
+void *tare_table_at(struct replay *replay, struct tare_channel key, size_t size) {
     struct entry *entry = g_hash_table_lookup(replay->table, &key);
     if (!entry && size) {
         entry = g_malloc(sizeof *entry + size);
@@ -47,44 +34,67 @@ void *tare_table_at(struct replay *replay, struct key key, size_t size) {
     return entry ? entry->value : NULL;
 }
 
-void tare_table_remove(struct replay *replay, struct key key) {
+void tare_table_remove(struct replay *replay, struct tare_channel key) {
     g_hash_table_remove(replay->table, &key);
 }
 
 // A channel of messages is most likely needed again, unless the program never repeats a tag.
-static void note_empty(struct replay *replay, struct key key) {
-    if (key.family != MESSAGES || g_hash_table_size(replay->table) > 4096 + 16 * replay->process_count)
+static void note_if_empty(struct replay *replay, struct tare_channel key, const struct queue *channel) {
+    if (channel->first)
+        return;
+    if (key.family != TARE_MESSAGES || g_hash_table_size(replay->table) > 4096 + 16 * replay->process_count)
         tare_table_remove(replay, key);
 }
 
-static void push(struct replay *replay, struct channel *channel, const struct note *note) {
+static void push(struct replay *replay, struct queue *channel, const struct note *note) {
     struct item *item = replay->spare_items ? replay->spare_items : g_new0(struct item, 1);
     replay->spare_items = item->next;
     *item = (struct item){NULL, *note};
-    *(channel->first ? &channel->last->next : &channel->first) = item;
+    if (channel->first)
+        channel->last->next = item;
+    else
+        channel->first = item;
     channel->last = item;
 }
 
-// The note lasts until the next push.
-static const struct note *pop(struct replay *replay, struct channel *channel) {
+static void pop(struct replay *replay, struct queue *channel) {
     struct item *item = channel->first;
     channel->first = item->next;
     item->next = replay->spare_items;
     replay->spare_items = item;
-    return &item->note;
 }
 
-static struct key failures_of(struct key key) {
-    return (struct key){FAILURES, key.scope, key.from, key.to, key.family};
+static struct tare_channel failures_of(struct tare_channel key) {
+    return (struct tare_channel){FAILURES, key.scope, key.from, key.to, key.family};
 }
 
-void tare_channel_fail(struct replay *replay, struct key key) {
+void tare_channel_fail(struct replay *replay, struct tare_channel key) {
     uint32_t *failures = tare_table_at(replay, failures_of(key), sizeof *failures);
     replay->failing_families += ++*failures == 1;
 }
 
-static bool only_looks(const struct walker *walker, struct waiter waiter) {
-    return walker->needs[waiter.need].operation.kind == TARE_PROBE;
+struct tare_channel tare_claimed_channel(const struct tare_receive *receive) {
+    struct tare_channel channel = receive->channel;
+    channel.family = CLAIMS;
+    channel.id = receive->request;
+    return channel;
+}
+
+// Returns false if the stamp is still there: the waiter was stale, or was a probe.
+static bool offer(struct replay *replay, const struct note *taker, const struct note *note) {
+    struct walker *walker = taker->receive.is_claimed ? NULL : tare_waiting_walker(replay, taker->waiter);
+    const bool takes = walker ? walker->dependencies[taker->waiter.dependency].operation.kind != TARE_PROBE
+                              : taker->receive.is_claimed;
+    if (takes && note->stamp.message && note->key.family == TARE_MESSAGES)
+        tare_remember_post(replay, note, taker->receive.posted);
+    if (walker) {
+        tare_take_stamp(walker, taker->waiter.dependency, note);
+        tare_dependency_is_met(walker);
+    } else if (takes) {
+        tare_channel_put(replay,
+                         &(struct note){.key = tare_claimed_channel(&taker->receive), .stamp = note->stamp});
+    }
+    return takes;
 }
 
 void tare_channel_put(struct replay *replay, const struct note *note) {
@@ -92,48 +102,61 @@ void tare_channel_put(struct replay *replay, const struct note *note) {
         tare_table_remove(replay, failures_of(note->key));
         replay->failing_families--;
     }
-    struct channel *channel = tare_table_at(replay, note->key, sizeof *channel);
+    struct queue *channel = tare_table_at(replay, note->key, sizeof *channel);
     while (channel->has_waiters && channel->first) {
-        const struct waiter waiter = pop(replay, channel)->waiter;
-        struct walker *walker = tare_waiting_walker(replay, waiter);
-        if (!walker)
-            continue;
-        const bool takes = !only_looks(walker, waiter);
-        if (takes && !channel->first)
-            note_empty(replay, note->key);
-        tare_take_stamp(walker, waiter.need, note);
-        tare_need_is_met(walker);
-        if (takes)
+        const bool is_taken = offer(replay, &channel->first->note, note);
+        pop(replay, channel);
+        if (is_taken) {
+            note_if_empty(replay, note->key, channel);
             return;
+        }
     }
     channel->has_waiters = false;
     push(replay, channel, note);
 }
 
-void tare_channel_take(struct walker *walker, struct key key, struct waiter waiter) {
-    struct replay *replay = walker->replay;
-    struct channel *channel = tare_table_at(replay, key, sizeof *channel);
-    const uint32_t *failures = replay->failing_families ? tare_table_at(replay, failures_of(key), 0) : NULL;
-    walker->keys[waiter.need] = key;
-    if (channel->first && !channel->has_waiters) {
-        tare_take_stamp(walker, waiter.need,
-                        only_looks(walker, waiter) ? &channel->first->note : pop(replay, channel));
-    } else if (!failures || *failures < MOST_FAILURES) {
+static void join_queue(struct replay *replay, struct tare_channel key, const struct note *taker) {
+    struct queue *channel = tare_table_at(replay, key, sizeof *channel);
+    if (!channel->first || channel->has_waiters) {
         channel->has_waiters = true;
-        push(replay, channel, &(struct note){.waiter = waiter});
-        walker->missing++;
+        push(replay, channel, taker);
+    } else if (offer(replay, taker, &channel->first->note)) {
+        pop(replay, channel);
+        note_if_empty(replay, key, channel);
     }
-    if (!channel->first)
-        note_empty(replay, key);
+}
+
+static bool is_hopeless(struct replay *replay, struct tare_channel key) {
+    const uint32_t *failures = replay->failing_families ? tare_table_at(replay, failures_of(key), 0) : NULL;
+    if (!failures || *failures < MOST_FAILURES)
+        return false;
+    const struct queue *channel = tare_table_at(replay, key, 0);
+    return !channel || !channel->first || channel->has_waiters;
+}
+
+void tare_channel_take(struct walker *walker, struct tare_channel key, struct waiter waiter,
+                       uint64_t posted) {
+    walker->channels[waiter.dependency] = key;
+    if (is_hopeless(walker->replay, key))
+        return;
+    walker->missing++;
+    struct note taker; // the rest of it is never read
+    taker.waiter = waiter;
+    taker.receive = (struct tare_receive){.posted = posted};
+    join_queue(walker->replay, key, &taker);
+}
+
+void tare_channel_claim(void *context, const struct tare_receive *receive) {
+    join_queue(context, receive->channel, &(struct note){.receive = *receive});
 }
 
 void tare_table_close(struct replay *replay) {
     GHashTableIter entries;
     g_hash_table_iter_init(&entries, replay->table);
     for (struct entry *entry; g_hash_table_iter_next(&entries, (void **)&entry, NULL);) {
-        struct channel *channel = (void *)entry->value;
-        while (entry->key.family <= SIGNALS && channel->first) {
-            replay->totals.unmatched_sends += entry->key.family == MESSAGES && !channel->has_waiters;
+        struct queue *channel = (void *)entry->value;
+        while (entry->key.family <= CLAIMS && channel->first) {
+            replay->totals.unmatched_sends += entry->key.family == TARE_MESSAGES && !channel->has_waiters;
             pop(replay, channel);
         }
     }

@@ -15,6 +15,6 @@ struct tare_message_times {
     uint64_t copy[TARE_SIZE_CLASSES];     // from those that were already there
 };
 
-uint64_t tare_compensate(struct tare_message_times *times, const struct tare_meeting *meeting);
+uint64_t tare_compensate(struct tare_message_times *times, const struct tare_sync *sync);
 
 #endif

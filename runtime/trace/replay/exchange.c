@@ -6,10 +6,10 @@
 #include <sched.h>
 
 enum { FAN = 8, QUIET_MICROSECONDS = 100 };
-enum parcel_type { NOTES, PROBE, REPLY, GIVE_UP, END };
+enum packet_type { NOTES, PROBE, REPLY, GIVE_UP, END };
 
 // Notes may follow it.
-struct parcel {
+struct packet {
     uint64_t type;
     uint64_t sent, received, earliest, earliest_worker;
 };
@@ -20,7 +20,7 @@ struct exchange {
     uint64_t sent, received;
     bool in_wave;
     uint32_t replies_due;
-    struct parcel wave, last_wave;
+    struct packet wave, last_wave;
     enum verdict verdict;
     int64_t last_activity;
 };
@@ -41,31 +41,31 @@ void tare_exchange_post(struct exchange *exchange, uint32_t worker, const struct
     GByteArray *outbox = g_hash_table_lookup(exchange->outboxes, GUINT_TO_POINTER(worker));
     if (!outbox) {
         outbox = g_byte_array_append(g_byte_array_sized_new(512),
-                                     (const guint8 *)&(struct parcel){.type = NOTES}, sizeof(struct parcel));
+                                     (const guint8 *)&(struct packet){.type = NOTES}, sizeof(struct packet));
         g_hash_table_insert(exchange->outboxes, GUINT_TO_POINTER(worker), outbox);
     }
     g_byte_array_append(outbox, (const guint8 *)note, sizeof *note);
 }
 
-static void send_parcel(const struct exchange *exchange, uint64_t worker, struct parcel parcel) {
-    exchange->team->send((uint32_t)worker, TARE_TAG_REPLAY, g_bytes_new(&parcel, sizeof parcel));
+static void send_packet(const struct exchange *exchange, uint64_t worker, struct packet packet) {
+    exchange->team->send((uint32_t)worker, TARE_TAG_REPLAY, g_bytes_new(&packet, sizeof packet));
 }
 
-static uint32_t tell_children(const struct exchange *exchange, enum parcel_type type) {
+static uint32_t tell_children(const struct exchange *exchange, enum packet_type type) {
     uint32_t count = 0;
     for (const uint64_t first = (uint64_t)exchange->team->rank * FAN + 1;
          count < FAN && first + count < exchange->team->size; count++)
-        send_parcel(exchange, first + count, (struct parcel){.type = type});
+        send_packet(exchange, first + count, (struct packet){.type = type});
     return count;
 }
 
 static void start_wave(struct exchange *exchange) {
     exchange->in_wave = true;
-    exchange->wave = (struct parcel){.type = REPLY, .earliest = UINT64_MAX};
+    exchange->wave = (struct packet){.type = REPLY, .earliest = UINT64_MAX};
     exchange->replies_due = tell_children(exchange, PROBE);
 }
 
-static void add_to_wave(struct parcel *wave, const struct parcel *reply) {
+static void add_to_wave(struct packet *wave, const struct packet *reply) {
     wave->sent += reply->sent;
     wave->received += reply->received;
     if (reply->earliest < wave->earliest ||
@@ -75,19 +75,19 @@ static void add_to_wave(struct parcel *wave, const struct parcel *reply) {
     }
 }
 
-static void open_parcel(struct exchange *exchange, struct replay *replay, const struct parcel *parcel,
+static void open_packet(struct exchange *exchange, struct replay *replay, const struct packet *packet,
                         size_t size) {
-    if (parcel->type == NOTES) {
+    if (packet->type == NOTES) {
         exchange->received++;
         exchange->last_activity = 0;
-        for (size_t i = 0; i < (size - sizeof *parcel) / sizeof(struct note); i++)
-            tare_send_note(replay, (const struct note *)(parcel + 1) + i);
-    } else if (parcel->type == PROBE) {
+        for (size_t i = 0; i < (size - sizeof *packet) / sizeof(struct note); i++)
+            tare_send_note(replay, (const struct note *)(packet + 1) + i);
+    } else if (packet->type == PROBE) {
         start_wave(exchange);
-    } else if (parcel->type == REPLY) {
-        add_to_wave(&exchange->wave, parcel);
+    } else if (packet->type == REPLY) {
+        add_to_wave(&exchange->wave, packet);
         exchange->replies_due--;
-    } else if (parcel->type == GIVE_UP) {
+    } else if (packet->type == GIVE_UP) {
         exchange->verdict = GIVE_UP_EARLIEST;
     } else {
         tell_children(exchange, END);
@@ -110,13 +110,13 @@ void tare_exchange_progress(struct exchange *exchange, struct replay *replay) {
             g_hash_table_foreach_remove(exchange->outboxes, send_outbox, exchange);
         if (exchange->verdict == DONE || !(bytes = exchange->team->receive(TARE_NONE, TARE_TAG_REPLAY)))
             return;
-        open_parcel(exchange, replay, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+        open_packet(exchange, replay, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
     }
 }
 
 // On worker 0, at the end of a wave.
 static void judge(struct exchange *exchange) {
-    const struct parcel wave = exchange->wave, last = exchange->last_wave;
+    const struct packet wave = exchange->wave, last = exchange->last_wave;
     exchange->last_wave = wave;
     if (wave.sent != wave.received || last.type != REPLY || wave.sent != last.sent ||
         wave.received != last.received) {
@@ -130,7 +130,7 @@ static void judge(struct exchange *exchange) {
     } else {
         exchange->sent++;
         if (wave.earliest_worker)
-            send_parcel(exchange, wave.earliest_worker, (struct parcel){.type = GIVE_UP});
+            send_packet(exchange, wave.earliest_worker, (struct packet){.type = GIVE_UP});
         else
             exchange->verdict = GIVE_UP_EARLIEST;
     }
@@ -155,9 +155,9 @@ enum verdict tare_exchange_idle(struct exchange *exchange, uint64_t earliest) {
     if (exchange->in_wave && exchange->replies_due == 0) {
         exchange->in_wave = false;
         add_to_wave(&exchange->wave,
-                    &(struct parcel){REPLY, exchange->sent, exchange->received, earliest, team->rank});
+                    &(struct packet){REPLY, exchange->sent, exchange->received, earliest, team->rank});
         if (team->rank)
-            send_parcel(exchange, (team->rank - 1) / FAN, exchange->wave);
+            send_packet(exchange, (team->rank - 1) / FAN, exchange->wave);
         else
             judge(exchange);
     }

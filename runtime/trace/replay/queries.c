@@ -7,42 +7,79 @@ enum { HISTORY = 1024 };
 
 // In its key, `from` is the rank that remembers. TARE_NONE as `scope` or `to` stands for any.
 struct memory {
-    struct key key;
+    struct tare_channel key;
     struct tare_stamp stamp;
 };
 
-void tare_remember(struct walker *walker, struct key key) {
-    struct process *process = walker->process;
+static void remember(struct process *process, struct memory memory) {
     if (!process->history)
         process->history = g_array_new(false, false, sizeof(struct memory));
     if (process->history->len < HISTORY)
         g_array_set_size(process->history, process->history->len + 1);
-    g_array_index(process->history, struct memory, process->history_count++ % HISTORY) =
-        (struct memory){key, tare_call_stamp(walker)};
+    g_array_index(process->history, struct memory, process->history_count++ % HISTORY) = memory;
 }
 
-void tare_ask(struct walker *walker, struct waiter waiter, struct key key) {
+void tare_remember(struct walker *walker, struct tare_channel key) {
+    remember(walker->process, (struct memory){key, tare_call_stamp(walker)});
+}
+
+static struct process *process_of(const struct replay *replay, uint32_t rank) {
+    return g_hash_table_lookup(replay->processes, GUINT_TO_POINTER(rank));
+}
+
+void tare_remember_post(struct replay *replay, const struct note *message, uint64_t posted) {
+    const struct tare_channel key = {POSTS, message->key.scope, message->key.to, message->key.from,
+                                     message->stamp.message};
+    if (posted > message->stamp.raw) // else the sender has not waited for it
+        remember(process_of(replay, key.from), (struct memory){key, {.raw = posted, .known = true}});
+}
+
+void tare_ask(struct walker *walker, struct waiter waiter, struct tare_channel key,
+              const struct request *send) {
     walker->missing++;
-    tare_send_note(walker->replay,
-                   &(struct note){.type = QUERY,
-                                  .rank = key.from,
-                                  .key = key,
-                                  .waiter = waiter,
-                                  .stamp = {.raw = walker->position, .rank = walker->location->rank}});
+    const struct note query = {.type = QUERY,
+                               .rank = key.from,
+                               .key = key,
+                               .waiter = waiter,
+                               .stamp = {.raw = walker->position,
+                                         .rank = walker->location->rank,
+                                         .message = (send ? send->number : 0) & INT32_MAX},
+                               .send = {walker->since_raw, send ? send->operation.tag : 0}};
+    tare_send_note(walker->replay, &query);
 }
 
-static void answer(struct replay *replay, const struct process *process, const struct note *query) {
-    struct note note = {.type = ANSWER, .rank = query->stamp.rank, .waiter = query->waiter};
-    for (uint32_t age = 1; process && age <= MIN(process->history_count, HISTORY) && !note.stamp.known;
-         age++) {
+static struct tare_stamp recall(const struct process *process, const struct tare_channel *wanted,
+                                uint64_t deadline) {
+    for (uint32_t age = 1; process && age <= MIN(process->history_count, HISTORY); age++) {
         const struct memory *memory =
             &g_array_index(process->history, struct memory, (process->history_count - age) % HISTORY);
-        const struct key *key = &memory->key, *wanted = &query->key;
-        if (memory->stamp.raw < query->stamp.raw && key->family == wanted->family && key->id == wanted->id &&
+        const struct tare_channel *key = &memory->key;
+        if (key->family == wanted->family && key->id == wanted->id && memory->stamp.raw < deadline &&
             (key->scope == wanted->scope || key->scope == TARE_NONE) &&
             (key->to == wanted->to || key->to == TARE_NONE))
-            note.stamp = memory->stamp;
+            return memory->stamp;
     }
+    return (struct tare_stamp){0};
+}
+
+// The message's receive may still be pending.
+static uint64_t time_of_post(struct process *process, const struct note *query) {
+    const struct tare_channel *key = &query->key;
+    if (process->last_poster)
+        tare_claim_messages(
+            &process->receives, &process->last_poster->input,
+            (struct tare_channel){TARE_MESSAGES, key->scope, key->to, key->from, query->send.tag});
+    const struct tare_channel post = {POSTS, key->scope, key->from, key->to, query->stamp.message};
+    return recall(process, &post, UINT64_MAX).raw;
+}
+
+static void answer(struct replay *replay, struct process *process, const struct note *query) {
+    struct note note = {.type = ANSWER,
+                        .rank = query->stamp.rank,
+                        .waiter = query->waiter,
+                        .stamp = recall(process, &query->key, query->stamp.raw)};
+    if (query->stamp.message && note.stamp.raw > query->send.since)
+        note.receive.posted = time_of_post(process, query);
     tare_send_note(replay, &note);
 }
 
@@ -60,7 +97,7 @@ static uint64_t position_of(const struct process *process) {
 }
 
 void tare_take_query(struct replay *replay, const struct note *note) {
-    struct process *process = g_hash_table_lookup(replay->processes, GUINT_TO_POINTER(note->rank));
+    struct process *process = process_of(replay, note->rank);
     if (position_of(process) >= note->stamp.raw)
         answer(replay, process, note);
     else
@@ -89,10 +126,11 @@ void tare_take_answer(struct replay *replay, const struct note *note) {
     struct walker *walker = tare_waiting_walker(replay, note->waiter);
     if (!walker)
         return;
-    struct tare_need *need = &walker->needs[note->waiter.need];
-    tare_merge_stamps(&need->partner, &note->stamp);
-    need->binding = need->partner.known &&
-                    (need->kind != TARE_NEED_RECEIVER || need->operation.level == TARE_SYNCHRONOUS ||
-                     need->partner.raw > walker->since_raw);
-    tare_need_is_met(walker);
+    struct tare_dependency *dependency = &walker->dependencies[note->waiter.dependency];
+    tare_merge_stamps(&dependency->partner, &note->stamp);
+    dependency->posted = note->receive.posted;
+    dependency->binding = dependency->partner.known && (dependency->kind != TARE_ON_RECEIVER ||
+                                                        dependency->operation.level == TARE_SYNCHRONOUS ||
+                                                        dependency->partner.raw > walker->since_raw);
+    tare_dependency_is_met(walker);
 }

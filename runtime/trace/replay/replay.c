@@ -2,12 +2,11 @@
 #include "trace/replay/state.h"
 
 #include <otf2/otf2.h>
-#include <sys/resource.h>
 
 enum { OPERATIONS_PER_TURN = 32, LARGEST_BATCH = 1 << 20 };
 static const double long_call_seconds = 5e-6;
 
-enum timing { EARLY, LATE };
+enum timing { EARLY, LATE, IGNORED };
 static const uint8_t timings[TARE_OPERATION_END] = {
 #define X(identifier, record, fields, timing) [TARE_##identifier] = (timing),
     TARE_OPERATIONS(X)
@@ -53,25 +52,27 @@ static struct walker *take_earliest(struct replay *replay) {
     return earliest;
 }
 
-struct waiter tare_add_need(struct walker *walker, enum tare_need_kind kind,
-                            const struct tare_operation *operation) {
-    if (walker->need_count == walker->need_capacity) {
-        walker->need_capacity = 2 * walker->need_capacity + 4;
-        walker->needs = g_renew(struct tare_need, walker->needs, walker->need_capacity);
-        walker->keys = g_renew(struct key, walker->keys, walker->need_capacity);
+struct waiter tare_add_dependency(struct walker *walker, enum tare_dependency_kind kind,
+                                  const struct tare_operation *operation) {
+    if (walker->dependency_count == walker->dependency_capacity) {
+        walker->dependency_capacity = 2 * walker->dependency_capacity + 4;
+        walker->dependencies =
+            g_renew(struct tare_dependency, walker->dependencies, walker->dependency_capacity);
+        walker->channels = g_renew(struct tare_channel, walker->channels, walker->dependency_capacity);
     }
-    walker->needs[walker->need_count] = (struct tare_need){.kind = kind, .operation = *operation};
-    walker->keys[walker->need_count].family = RECEIVES; // no channel
-    return (struct waiter){(uint32_t)(walker - walker->replay->walkers), walker->need_count++,
-                           walker->meeting};
+    walker->dependencies[walker->dependency_count] =
+        (struct tare_dependency){.kind = kind, .operation = *operation};
+    walker->channels[walker->dependency_count].family = TARE_UNPAIRED;
+    return (struct waiter){(uint32_t)(walker - walker->replay->walkers), walker->dependency_count++,
+                           walker->sync};
 }
 
 struct walker *tare_waiting_walker(struct replay *replay, struct waiter waiter) {
     struct walker *walker = &replay->walkers[waiter.walker];
-    return walker->meeting == waiter.meeting ? walker : NULL;
+    return walker->sync == waiter.sync ? walker : NULL;
 }
 
-void tare_need_is_met(struct walker *walker) {
+void tare_dependency_is_met(struct walker *walker) {
     if (--walker->missing == 0 && walker->blocked) {
         walker->blocked = false;
         schedule(walker);
@@ -79,62 +80,68 @@ void tare_need_is_met(struct walker *walker) {
 }
 
 static inline void emit(struct walker *walker, struct tare_event *event) {
-    walker->last_time = event->time += walker->shift;
+    walker->last_time = event->time += walker->location->shift;
     if (event->kind <= TARE_EVENT_BRACKET || event->kind == TARE_EVENT_START) {
         walker->since_raw = event->raw_time;
         walker->since_time = event->time;
     }
-    walker->replay->client->event(walker->location, event);
+    if (walker->location->follower)
+        tare_follow(&walker->follower, event);
+    else
+        walker->replay->client->event(walker->location, event);
 }
 
 void tare_replay_skip(struct tare_replay_location *location, uint64_t ticks) {
     struct walker *walker = location->walker;
-    walker->shift -= ticks;
+    location->shift -= ticks;
     walker->last_time -= ticks;
     walker->since_time = MIN(walker->since_time, walker->last_time);
 }
 
 static void emit_any(struct walker *walker, struct tare_event *event) {
     emit(walker, event);
-    if (event->kind == TARE_EVENT_OPERATION)
+    if (event->kind == TARE_EVENT_OPERATION && walker->replay->timings[event->operation.kind] != IGNORED)
         tare_announce(walker, event);
 }
 
-static void count_need(struct walker *walker, struct tare_need *need, const struct key *key) {
+static void count_dependency(struct walker *walker, struct tare_dependency *dependency,
+                             const struct tare_channel *key) {
     struct tare_replay_totals *totals = &walker->replay->totals;
-    if (need->kind != TARE_NEED_MESSAGE || need->operation.kind == TARE_PROBE) {
-        totals->other_unmatched += key->family <= SIGNALS && !need->partner.known;
-    } else if (!need->partner.known) {
+    if (dependency->kind != TARE_ON_MESSAGE || dependency->operation.kind == TARE_PROBE) {
+        totals->other_unmatched += key->family != TARE_UNPAIRED && !dependency->partner.known;
+    } else if (!dependency->partner.known) {
         totals->unmatched_receives++;
     } else {
         totals->messages++;
-        need->out_of_order = need->partner.raw < walker->process->latest_send;
-        walker->process->latest_send = MAX(walker->process->latest_send, need->partner.raw);
+        dependency->out_of_order = dependency->partner.raw < walker->process->latest_send;
+        walker->process->latest_send = MAX(walker->process->latest_send, dependency->partner.raw);
     }
 }
 
-static void end_meeting(struct walker *walker) {
+static void end_sync(struct walker *walker) {
     struct tare_event *first = walker->batch_count ? walker->batch : &walker->next;
     const bool is_start = first->kind == TARE_EVENT_START;
-    struct tare_meeting meeting = {tare_call_stamp(walker), first->raw_time, first->time + walker->shift,
-                                   walker->needs, walker->need_count};
+    struct tare_sync sync = {tare_call_stamp(walker), first->raw_time, first->time + walker->location->shift,
+                             walker->dependencies, walker->dependency_count};
     uint64_t causal = 0;
-    for (uint32_t i = 0; i < walker->need_count; i++) {
-        count_need(walker, &walker->needs[i], &walker->keys[i]);
-        causal = walker->needs[i].binding ? MAX(causal, walker->needs[i].partner.after + 1) : causal;
+    for (uint32_t i = 0; i < walker->dependency_count; i++) {
+        count_dependency(walker, &walker->dependencies[i], &walker->channels[i]);
+        causal =
+            walker->dependencies[i].binding ? MAX(causal, walker->dependencies[i].partner.after + 1) : causal;
     }
-    if (causal) {
-        const uint64_t wanted = walker->replay->client->meet(walker->location, &meeting);
+    if (causal && walker->replay->client->sync) {
+        const uint64_t wanted = walker->replay->client->sync(walker->location, &sync);
         walker->replay->totals.clamps += wanted + walker->replay->long_call / 10 < causal; // less is rounding
-        walker->shift = MAX(MAX(wanted, causal), is_start ? 0 : walker->last_time + 1) - first->time;
+        walker->location->shift =
+            MAX(MAX(wanted, causal), is_start ? 0 : walker->last_time + 1) - first->time;
     }
-    walker->meeting++;
-    walker->in_meeting = false;
-    walker->need_count = walker->missing = 0;
+    walker->sync++;
+    walker->in_sync = false;
+    walker->dependency_count = walker->missing = 0;
     for (uint32_t i = 0; i < walker->batch_count; i++)
         emit_any(walker, &walker->batch[i]);
     walker->batch_count = 0;
-    // The leave that ends the meeting has been dealt with.
+    // The leave that ends the synchronisation point has been dealt with.
     if (walker->has_next && walker->next.kind == TARE_EVENT_LEAVE) {
         walker->has_next = false;
         emit(walker, &walker->next);
@@ -150,16 +157,16 @@ static bool ends_team_barrier(const struct walker *walker, const struct tare_eve
            (region->role == OTF2_REGION_ROLE_BARRIER || region->role == OTF2_REGION_ROLE_IMPLICIT_BARRIER);
 }
 
-static bool is_late(const struct tare_event *event) {
-    return event->kind == TARE_EVENT_OPERATION && timings[event->operation.kind] == LATE;
+static bool is_late(const struct walker *walker, const struct tare_event *event) {
+    return event->kind == TARE_EVENT_OPERATION && walker->replay->timings[event->operation.kind] == LATE;
 }
 
 // A call may complete many things at once, and none of their times is known before all partners are.
-static void start_meeting(struct walker *walker) {
+static void start_sync(struct walker *walker) {
     walker->position = walker->next.raw_time;
-    walker->in_meeting = walker->has_next = true;
+    walker->in_sync = walker->has_next = true;
     for (bool opens = walker->next.kind == TARE_EVENT_START;
-         walker->has_next && (opens || is_late(&walker->next)) && walker->batch_count < LARGEST_BATCH;
+         walker->has_next && (opens || is_late(walker, &walker->next)) && walker->batch_count < LARGEST_BATCH;
          opens = false) {
         if (walker->batch_count == walker->batch_capacity) {
             walker->batch_capacity = 2 * walker->batch_capacity + 4;
@@ -168,10 +175,8 @@ static void start_meeting(struct walker *walker) {
         walker->batch[walker->batch_count++] = walker->next;
         if (!opens)
             tare_require(walker, &walker->next.operation);
-        walker->has_next = walker->stream->next(walker->stream, &walker->next);
+        walker->has_next = tare_read(&walker->input, &walker->next);
     }
-    for (uint32_t i = 0; walker->has_next && i < walker->batch_count; i++)
-        walker->batch[i].counters = walker->next.counters;
     if (walker->is_sending)
         tare_require_receiver(walker, &walker->send);
     walker->is_sending = false;
@@ -191,11 +196,29 @@ static void activate(struct walker *walker, uint64_t position) {
     schedule(walker);
 }
 
+static void show_event(void *context, const struct tare_event *event) {
+    const struct walker *walker = context;
+    walker->replay->client->event(walker->location, event);
+}
+
+static void show_misnesting(void *context, uint32_t left, uint32_t open) {
+    const struct walker *walker = context;
+    if (walker->replay->client->misnested)
+        walker->replay->client->misnested(walker->location, left, open);
+}
+
 // Threads are numbered in the order of their creation, so each needs a turn only after the one before it.
 static void open_walker(struct walker *walker) {
     struct replay *replay = walker->replay;
-    walker->stream = replay->client->open(walker->location);
-    walker->has_next = walker->stream->next(walker->stream, &walker->next);
+    walker->input.stream = replay->client->open(walker->location);
+    walker->input.counter_count = replay->definitions->counters->len;
+    if (!replay->client->steps) {
+        walker->follower =
+            (struct tare_follower){.sink = show_event, .misnested = show_misnesting, .context = walker};
+        tare_follower_start(&walker->follower, walker->input.stream);
+        walker->location->follower = &walker->follower;
+    }
+    walker->has_next = tare_read(&walker->input, &walker->next);
     if (walker->has_next) {
         walker->position = walker->since_raw = walker->next.raw_time;
         walker->last_time = walker->since_time = walker->next.time;
@@ -206,50 +229,67 @@ static void open_walker(struct walker *walker) {
 
 static void close_walker(struct walker *walker) {
     g_queue_unlink(&walker->process->active, &walker->link);
-    walker->stream->close(walker->stream);
-    walker->replay->client->close(walker->location);
+    tare_lookahead_close(&walker->input);
+    if (walker->replay->client->close)
+        walker->replay->client->close(walker->location);
+    if (walker->location->follower)
+        tare_follower_clear(&walker->follower);
     g_free(walker->batch);
-    g_free(walker->needs);
-    g_free(walker->keys);
+    g_free(walker->dependencies);
+    g_free(walker->channels);
 }
 
 static void take_steps(struct walker *walker) {
+    struct tare_stream *stream = walker->input.stream;
     struct tare_step steps[TARE_STEP_BATCH];
     for (uint32_t count = TARE_STEP_BATCH;
-         count == TARE_STEP_BATCH && (count = walker->stream->next_steps(walker->stream, steps));) {
-        for (uint32_t i = 0; walker->shift && i < count; i++)
-            steps[i].time += walker->shift;
+         count == TARE_STEP_BATCH && (count = stream->next_steps(stream, steps));) {
+        for (uint32_t i = 0; walker->location->shift && i < count; i++)
+            steps[i].time += walker->location->shift;
         walker->since_raw = steps[count - 1].raw_time;
         walker->since_time = walker->last_time = steps[count - 1].time;
         walker->replay->client->steps(walker->location, steps, count);
     }
 }
 
+// The threads of a rank share its channels, so they must come to them in the order of time.
+static bool is_ahead_of_its_threads(const struct walker *walker, const struct tare_event *event) {
+    const struct replay *replay = walker->replay;
+    return walker->process->active.length > 1 && event->kind == TARE_EVENT_OPERATION &&
+           event->operation.kind <= TARE_COLLECTIVE_REQUEST &&
+           replay->timings[event->operation.kind] != IGNORED && replay->runnable_count &&
+           replay->runnable[0]->position < walker->since_raw;
+}
+
 static void take_turn(struct walker *walker) {
-    if (!walker->stream)
+    if (!walker->input.stream)
         open_walker(walker);
-    struct tare_stream *stream = walker->stream;
     struct tare_event *event = &walker->next;
-    const bool has_steps = stream->next_steps && walker->replay->client->steps;
-    if (walker->in_meeting)
-        end_meeting(walker);
+    const bool has_steps = walker->input.stream->next_steps && walker->replay->client->steps;
+    if (walker->in_sync)
+        end_sync(walker);
     for (uint32_t operations = 0; operations < OPERATIONS_PER_TURN;) {
-        if (has_steps && !walker->has_next && !walker->is_sending && !walker->team_count)
+        if (has_steps && !walker->has_next && !walker->is_sending && !walker->team_count &&
+            !walker->input.held.length)
             take_steps(walker);
-        if (!walker->has_next && !stream->next(stream, event)) {
+        if (!walker->has_next && !tare_read(&walker->input, event)) {
             close_walker(walker);
             return;
         }
         walker->has_next = false;
         if (event->kind <= TARE_EVENT_BRACKET && !(walker->is_sending | walker->team_count)) {
             emit(walker, event);
-        } else if (is_late(event) || event->kind == TARE_EVENT_START || ends_team_barrier(walker, event) ||
+        } else if (is_ahead_of_its_threads(walker, event)) {
+            walker->has_next = true;
+            break;
+        } else if (is_late(walker, event) || event->kind == TARE_EVENT_START ||
+                   ends_team_barrier(walker, event) ||
                    (event->kind == TARE_EVENT_LEAVE && walker->is_sending)) {
             operations++;
-            start_meeting(walker);
+            start_sync(walker);
             if ((walker->blocked = walker->missing > 0))
                 return;
-            end_meeting(walker);
+            end_sync(walker);
         } else {
             operations += event->kind == TARE_EVENT_OPERATION;
             emit_any(walker, event);
@@ -262,8 +302,8 @@ static void take_turn(struct walker *walker) {
 // A rank may have left a collective, such as a broadcast, while another was still in an earlier send to it.
 // Here the first waits for all members, and the second for the first to get as far as the end of that send.
 static bool holds_up_a_query(const struct walker *walker) {
-    for (uint32_t i = 0; !g_sequence_is_empty(walker->process->queries) && i < walker->need_count; i++)
-        if (walker->keys[i].family == COLLECTIVES && !walker->needs[i].partner.known)
+    for (uint32_t i = 0; !g_sequence_is_empty(walker->process->queries) && i < walker->dependency_count; i++)
+        if (walker->channels[i].family == TARE_COLLECTIVES && !walker->dependencies[i].partner.known)
             return true;
     return false;
 }
@@ -288,10 +328,10 @@ static void give_up(struct walker *walker) {
         tare_answer_first_query(walker->replay, walker->process);
         return;
     }
-    for (uint32_t i = 0; i < walker->need_count; i++)
-        if (walker->keys[i].family <= SIGNALS && !walker->needs[i].partner.known)
-            tare_channel_fail(walker->replay, walker->keys[i]);
-    walker->meeting++;
+    for (uint32_t i = 0; i < walker->dependency_count; i++)
+        if (walker->channels[i].family != TARE_UNPAIRED && !walker->dependencies[i].partner.known)
+            tare_channel_fail(walker->replay, walker->channels[i]);
+    walker->sync++;
     walker->blocked = false;
     schedule(walker);
 }
@@ -331,9 +371,10 @@ struct tare_replay_totals tare_replay(const struct tare_team *team,
                             .process_list = processes,
                             .runnable = runnable,
                             .exchange = tare_exchange_new(team)};
-    struct rlimit files; // each open location takes a descriptor
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    for (unsigned kind = 0; kind < TARE_OPERATION_END; kind++) {
+        const bool is_between_ranks = kind < TARE_FORK || kind == TARE_PROBE;
+        replay.timings[kind] = client->within_ranks && is_between_ranks ? IGNORED : timings[kind];
+    }
     tare_table_open(&replay);
     for (uint32_t i = 0; i < count; i++) {
         const bool is_first = i == 0 || locations[i].rank != locations[i - 1].rank;
@@ -342,6 +383,11 @@ struct tare_replay_totals tare_replay(const struct tare_team *team,
         walkers[i] = (struct walker){.location = &locations[i], .replay = &replay, .process = process};
         locations[i].walker = &walkers[i];
         if (is_first) {
+            process->receives = (struct tare_receives){.definitions = definitions,
+                                                       .rank = locations[i].rank,
+                                                       .open_locations = count,
+                                                       .claim = tare_channel_claim,
+                                                       .context = &replay};
             process->queries = g_sequence_new(g_free);
             g_hash_table_insert(by_rank, GUINT_TO_POINTER(locations[i].rank), process);
             activate(&walkers[i], 0);
@@ -350,6 +396,7 @@ struct tare_replay_totals tare_replay(const struct tare_team *team,
     run(&replay);
     for (uint32_t i = 0; i < replay.process_count; i++) {
         g_sequence_free(processes[i].queries);
+        tare_receives_clear(&processes[i].receives);
         g_clear_pointer(&processes[i].history, g_array_unref);
     }
     tare_table_close(&replay);

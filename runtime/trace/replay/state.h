@@ -2,18 +2,13 @@
 #ifndef TARE_TRACE_REPLAY_STATE_H
 #define TARE_TRACE_REPLAY_STATE_H
 
+#include "trace/replay/receives.h"
 #include "trace/replay/replay.h"
 
-enum family {
-    // Channels: queues of stamps, or of those who wait for one.
-    MESSAGES,
-    COLLECTIVES,
-    BARRIERS,
-    LOCKS,
-    FORKS,
-    THREAD_STARTS,
-    THREAD_ENDS,
-    SIGNALS,
+// The replay's one table has the keys of channels. These are its further families.
+enum {
+    CLAIMS =
+        TARE_FAMILY_COUNT, // the last of the channels: where a message waits for the request that claimed it
     // What a process remembers.
     REQUESTS,
     SEQUENCES,
@@ -25,19 +20,15 @@ enum family {
     FAILURES,
     // What it can be asked about.
     RECEIVES,
+    POSTS,
     WRITES,
     RELEASES,
 };
 
-struct key {
-    uint32_t family, scope, from, to;
-    uint64_t id;
-};
-
-// One need of one meeting. It goes stale if the meeting ends without it.
+// One dependency of one synchronisation point. It goes stale if the point ends without it.
 struct waiter {
-    uint32_t walker, need;
-    uint64_t meeting;
+    uint32_t walker, dependency;
+    uint64_t sync;
 };
 
 enum note_type { STAMP, QUERY, ANSWER, GATHER, SCATTER };
@@ -46,9 +37,17 @@ enum note_type { STAMP, QUERY, ANSWER, GATHER, SCATTER };
 struct note {
     enum note_type type;
     uint32_t rank; // that it is for
-    struct key key;
+    struct tare_channel key;
     struct waiter waiter;
-    struct tare_stamp stamp, root;
+    struct tare_stamp stamp;
+    union {
+        struct tare_stamp root;      // of a collective
+        struct tare_receive receive; // that waits in a channel, or that an answer is about
+        struct {
+            uint64_t since; // raw: the start of the call
+            uint32_t tag;
+        } send; // that a query is about
+    };
 };
 
 struct process {
@@ -56,30 +55,39 @@ struct process {
     GSequence *queries;
     GArray *history;
     uint64_t history_count;
+    struct tare_receives receives;
+    struct walker *last_poster;
+    uint32_t last_message;
     uint64_t latest_send; // among the messages that it has received
 };
 
 enum { DEEPEST_TEAMS = 32 };
+
+struct request {
+    struct tare_operation operation;
+    uint64_t number; // of a send, that of its stamp; of a collective, its place in the series
+};
 
 struct walker {
     struct tare_replay_location *location;
     struct replay *replay;
     struct process *process;
     GList link;
-    struct tare_stream *stream;
+    struct tare_lookahead input;
+    struct tare_follower follower;
     uint64_t position; // raw; it will enter no call before this
-    uint64_t shift, last_time, since_raw, since_time;
-    bool blocked, in_meeting, has_next;
+    uint64_t last_time, since_raw, since_time;
+    bool blocked, in_sync, has_next;
     struct tare_event next;
     struct tare_event *batch;
-    struct tare_need *needs;
-    struct key *keys; // the channel of each need
-    uint32_t batch_count, batch_capacity, need_count, need_capacity;
-    uint64_t meeting;
+    struct tare_dependency *dependencies;
+    struct tare_channel *channels; // of each dependency
+    uint32_t batch_count, batch_capacity, dependency_count, dependency_capacity;
+    uint64_t sync; // counts them
     uint32_t missing;
-    bool is_sending, has_forked;
-    struct tare_operation send;
-    struct tare_stamp fork;
+    bool is_sending;
+    struct request send;
+    struct tare_stamp fork, collective; // known while they are under way
     uint32_t team_count, teams[DEEPEST_TEAMS];
 };
 
@@ -87,6 +95,7 @@ struct replay {
     const struct tare_team *team;
     const struct tare_definitions *definitions;
     const struct tare_replay_client *client;
+    uint8_t timings[TARE_OPERATION_END];
     uint64_t long_call; // in ticks: a send that took less did not wait
     struct walker *walkers;
     uint32_t walker_count;
@@ -105,44 +114,52 @@ struct replay {
 void tare_table_open(struct replay *replay);
 void tare_table_close(struct replay *replay);
 // What is kept under this key; zeroed at first. NULL if there is nothing and `size` is 0.
-void *tare_table_at(struct replay *replay, struct key key, size_t size);
-void tare_table_remove(struct replay *replay, struct key key);
+void *tare_table_at(struct replay *replay, struct tare_channel key, size_t size);
+void tare_table_remove(struct replay *replay, struct tare_channel key);
 void tare_channel_put(struct replay *replay, const struct note *note);
-void tare_channel_take(struct walker *walker, struct key key, struct waiter waiter);
+// `posted` is when a receive was.
+void tare_channel_take(struct walker *walker, struct tare_channel key, struct waiter waiter, uint64_t posted);
+// For tare_receives; the context is the replay.
+void tare_channel_claim(void *context, const struct tare_receive *receive);
+struct tare_channel tare_claimed_channel(const struct tare_receive *receive);
 // The walker has given up on this channel.
-void tare_channel_fail(struct replay *replay, struct key key);
+void tare_channel_fail(struct replay *replay, struct tare_channel key);
 
 // replay.c
 void tare_send_note(struct replay *replay, const struct note *note);
-struct waiter tare_add_need(struct walker *walker, enum tare_need_kind kind,
-                            const struct tare_operation *operation);
+struct waiter tare_add_dependency(struct walker *walker, enum tare_dependency_kind kind,
+                                  const struct tare_operation *operation);
 // NULL if the waiter is stale.
 struct walker *tare_waiting_walker(struct replay *replay, struct waiter waiter);
-void tare_need_is_met(struct walker *walker);
+void tare_dependency_is_met(struct walker *walker);
 
-// matching.c
+// dependencies.c
 struct tare_stamp tare_call_stamp(const struct walker *walker);
-uint32_t tare_member_index(struct replay *replay, uint32_t scope, uint32_t rank);
 // Tells others what this operation lets them do.
 void tare_announce(struct walker *walker, const struct tare_event *event);
 // Adds what the operation had to wait for.
 void tare_require(struct walker *walker, const struct tare_operation *operation);
-void tare_require_receiver(struct walker *walker, const struct tare_operation *send);
-void tare_take_stamp(struct walker *walker, uint32_t need, const struct note *note);
+void tare_require_receiver(struct walker *walker, const struct request *send);
+void tare_take_stamp(struct walker *walker, uint32_t dependency, const struct note *note);
 
 // collectives.c
+uint32_t tare_member_index(struct replay *replay, uint32_t scope, uint32_t rank);
 uint64_t tare_join_collective(struct walker *walker, const struct tare_operation *operation,
                               struct tare_stamp stamp);
 void tare_await_collective(struct walker *walker, const struct tare_operation *operation, uint64_t sequence);
 void tare_pass_collective(struct replay *replay, const struct note *note);
-void tare_classify_collective(struct walker *walker, struct tare_need *need, const struct note *note);
+void tare_classify_collective(struct walker *walker, struct tare_dependency *dependency,
+                              const struct note *note);
 void tare_await_threads(struct walker *walker, const struct tare_operation *operation);
 // Keeps the later `raw` with its place, and each of the other times.
 void tare_merge_stamps(struct tare_stamp *into, const struct tare_stamp *other);
 
 // queries.c
-void tare_remember(struct walker *walker, struct key key);
-void tare_ask(struct walker *walker, struct waiter waiter, struct key key);
+void tare_remember(struct walker *walker, struct tare_channel key);
+void tare_remember_post(struct replay *replay, const struct note *message, uint64_t posted);
+// `send` may be NULL.
+void tare_ask(struct walker *walker, struct waiter waiter, struct tare_channel key,
+              const struct request *send);
 void tare_take_query(struct replay *replay, const struct note *note);
 void tare_answer_first_query(struct replay *replay, struct process *process);
 void tare_answer_queries(struct replay *replay, struct process *process);

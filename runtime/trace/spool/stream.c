@@ -103,7 +103,7 @@ struct tare_stream *tare_spool_stream(struct tare_spool *spool, uint32_t thread,
                                       struct tare_builder *builder) {
     const struct tare_thread_file file = tare_spool_thread(spool, thread);
     struct spool_stream *self = g_new0(struct spool_stream, 1);
-    self->stream = (struct tare_stream){next_event, close_stream, next_steps};
+    self->stream = (struct tare_stream){.next = next_event, close_stream, next_steps};
     self->spool = spool;
     self->builder = builder;
     self->thread = thread;
