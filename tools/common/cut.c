@@ -9,12 +9,12 @@ struct held_event {
 
 struct walk {
     Cut *cut;
-    const struct tare_archive_location *location;
+    struct tare_follower follower;
     event_sink *sink;
     void *context;
-    bool started, inside, paused;
+    bool started, inside, paused, done;
     uint64_t start, time, counters[TARE_MAX_COUNTERS];
-    GArray *frames, *teams, *forks; // stacks: of regions, and of whether each was kept
+    GArray *teams, *forks; // stacks of whether each was kept
     // The begin of a collective, or a fork, with what followed. Only a later record names its scope.
     GArray *held;
     GHashTable *counted;                 // regions that were no longer timed at the start
@@ -69,47 +69,57 @@ static void add(struct walk *walk, struct tare_event event) {
     walk->sink(walk->context, &event, 0);
 }
 
-static void begin_cut(struct walk *walk) {
+// `depth` regions are open.
+static void begin_cut(struct walk *walk, uint32_t depth) {
     walk->inside = true;
     if (!walk->started)
         return;
-    const uint64_t count = 3 + walk->frames->len + g_hash_table_size(walk->counted);
+    const uint64_t count = 3 + depth + g_hash_table_size(walk->counted);
     walk->time = walk->cut->from - MIN(count, walk->cut->from - walk->start);
     add(walk, (struct tare_event){.kind = TARE_EVENT_START});
     GHashTableIter regions;
     g_hash_table_iter_init(&regions, walk->counted);
     for (void *region; g_hash_table_iter_next(&regions, &region, NULL);)
         add(walk, (struct tare_event){.kind = TARE_EVENT_COUNTED, .region = GPOINTER_TO_UINT(region)});
-    for (uint32_t i = 0; i < walk->frames->len; i++)
-        add(walk, (struct tare_event){.kind = TARE_EVENT_ENTER,
-                                      .region = g_array_index(walk->frames, uint32_t, i)});
+    for (uint32_t i = 1; i <= depth; i++)
+        add(walk, (struct tare_event){.kind = walk->follower.stack[i].is_untimed ? TARE_EVENT_BRACKET
+                                                                                 : TARE_EVENT_ENTER,
+                                      .region = walk->follower.stack[i].region});
     if (walk->paused)
         add(walk, (struct tare_event){.kind = TARE_EVENT_PAUSE});
     if (walk->held->len)
         g_array_index(walk->held, struct held_event, 0).event.time = walk->time;
 }
 
-static void end_cut(struct walk *walk, uint64_t time) {
+static void end_cut(struct walk *walk, uint64_t time, uint32_t depth) {
     release(walk, false);
-    walk->time = time + (walk->frames->len || walk->forks->len);
+    walk->time = time + (depth || walk->forks->len);
     while (walk->forks->len)
         if (pop(walk->forks, false))
             add(walk,
                 (struct tare_event){
                     .kind = TARE_EVENT_OPERATION,
                     .operation = {.kind = TARE_JOIN, .detail = OTF2_PARADIGM_OPENMP, .scope = TARE_NONE}});
-    while (walk->frames->len)
-        add(walk, (struct tare_event){.kind = TARE_EVENT_LEAVE, .region = pop(walk->frames, 0)});
+    while (depth)
+        add(walk,
+            (struct tare_event){.kind = TARE_EVENT_LEAVE, .region = walk->follower.stack[depth--].region});
     add(walk, (struct tare_event){.kind = TARE_EVENT_STOP});
 }
 
 static bool note_request(GHashTable *lost, const struct tare_operation *operation, bool kept) {
-    kept ? g_hash_table_remove(lost, (void *)operation->id) : g_hash_table_add(lost, (void *)operation->id);
+    if (kept)
+        g_hash_table_remove(lost, (void *)operation->id);
+    else
+        g_hash_table_add(lost, (void *)operation->id);
     return kept;
 }
 
+static bool keeps_tasks(const struct walk *walk) {
+    return top(walk->teams, !walk->cut->selection->has_window);
+}
+
 // The records of one request, team or collective stay or go together.
-static bool follow(struct walk *walk, struct tare_operation *operation, bool kept) {
+static bool stays(struct walk *walk, struct tare_operation *operation, bool kept) {
     switch (operation->kind) {
     case TARE_ISEND:
     case TARE_IRECV_REQUEST:
@@ -125,7 +135,8 @@ static bool follow(struct walk *walk, struct tare_operation *operation, bool kep
         return !g_hash_table_remove(walk->lost_requests, (void *)operation->id) && kept;
     case TARE_IRECV: {
         const bool was_posted = !g_hash_table_remove(walk->lost_requests, (void *)operation->id);
-        operation->kind = !was_posted ? TARE_RECV : kept ? TARE_IRECV : TARE_CANCELLED;
+        if (!was_posted || !kept)
+            operation->kind = was_posted ? TARE_CANCELLED : TARE_RECV;
         return was_posted || kept;
     }
     case TARE_TEAM_BEGIN:
@@ -143,44 +154,45 @@ static bool follow(struct walk *walk, struct tare_operation *operation, bool kep
     case TARE_TASK_CREATE:
     case TARE_TASK_SWITCH:
     case TARE_TASK_COMPLETE:
-        return top(walk->teams, kept);
+        return keeps_tasks(walk);
     default:
         return kept;
     }
 }
 
-static void take_operation(struct walk *walk, struct tare_event *event) {
-    struct tare_operation *operation = &event->operation;
+static void take_operation(struct walk *walk, struct tare_event event) {
+    struct tare_operation *operation = &event.operation;
     if (operation->kind == TARE_COLLECTIVE_BEGIN || operation->kind == TARE_WINDOW_COLLECTIVE_BEGIN ||
         operation->kind == TARE_FORK) {
         release(walk, true);
-        hold(walk, event, 0);
+        hold(walk, &event, 0);
         return;
     }
     uint64_t message = 0;
-    const bool kept = has_partners(&walk->cut->partners, walk->location, operation, &message) && walk->inside;
-    if (follow(walk, operation, kept))
-        emit(walk, event, kept ? message : 0);
+    const bool kept = has_partners(&walk->cut->partners, operation, &message) && walk->inside;
+    if (stays(walk, operation, kept))
+        emit(walk, &event, kept ? message : 0);
 }
 
-static void take_event(struct walk *walk, struct tare_event *event) {
+static void take_event(void *context, const struct tare_event *event) {
+    struct walk *walk = context;
+    const uint32_t depth = (uint32_t)(tare_top_before(&walk->follower, event) - walk->follower.stack);
+    if (!walk->inside && event->time >= walk->cut->from)
+        begin_cut(walk, depth);
+    if (event->kind == TARE_EVENT_STOP || event->time > walk->cut->to) {
+        if (walk->inside && walk->started && !walk->done)
+            end_cut(walk, MIN(event->time, walk->cut->to), depth);
+        walk->done = true;
+        return;
+    }
+    if (walk->follower.is_switching && walk->cut->is_for_otf2 && keeps_tasks(walk))
+        return;
     memcpy(walk->counters, event->counters, walk->cut->archive.definitions.counters->len * sizeof(uint64_t));
     switch (event->kind) {
     case TARE_EVENT_START:
         walk->started = true;
         walk->start = event->time;
         break;
-    case TARE_EVENT_ENTER:
-        push(walk->frames, event->region);
-        break;
-    case TARE_EVENT_LEAVE: {
-        const uint32_t open = pop(walk->frames, TARE_NONE);
-        if (open == TARE_NONE)
-            return;
-        // Regions nest, except among the tasks of a team that keeps its records.
-        event->region = top(walk->teams, false) ? event->region : open;
-        break;
-    }
     case TARE_EVENT_COUNTED:
         g_hash_table_add(walk->counted, GUINT_TO_POINTER(event->region));
         break;
@@ -192,7 +204,7 @@ static void take_event(struct walk *walk, struct tare_event *event) {
         walk->paused = event->kind == TARE_EVENT_PAUSE;
         break;
     case TARE_EVENT_OPERATION:
-        take_operation(walk, event);
+        take_operation(walk, *event);
         return;
     default:
         break;
@@ -201,51 +213,42 @@ static void take_event(struct walk *walk, struct tare_event *event) {
 }
 
 void walk_cut(Cut *cut, uint32_t location, event_sink *sink, void *context) {
-    g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t)), teams = g_array_copy(frames),
-                      forks = g_array_copy(frames),
+    g_autoptr(GArray) teams = g_array_new(false, false, sizeof(uint32_t)), forks = g_array_copy(teams),
                       held = g_array_new(false, false, sizeof(struct held_event));
     g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL),
                           lost_requests = g_hash_table_new(NULL, NULL),
                           lost_io = g_hash_table_new(NULL, NULL);
     struct walk walk = {cut,
-                        tare_archive_location(&cut->archive, location),
+                        {.sink = take_event, .context = &walk},
                         sink,
                         context,
-                        .frames = frames,
                         .teams = teams,
                         .forks = forks,
                         .held = held,
                         .counted = counted,
                         .lost_requests = lost_requests,
                         .lost_io = lost_io};
-    struct tare_stream *stream = tare_archive_stream(&cut->archive, location);
-    for (struct tare_event event; stream->next(stream, &event);) {
-        if (!walk.inside && event.time >= cut->from)
-            begin_cut(&walk);
-        if (event.kind == TARE_EVENT_STOP || event.time > cut->to) {
-            if (walk.inside && walk.started)
-                end_cut(&walk, MIN(event.time, cut->to));
-            break;
-        }
-        take_event(&walk, &event);
-    }
-    stream->close(stream);
+    begin_location(&cut->partners, &cut->archive, location);
+    tare_follower_start(&walk.follower, cut->partners.input.stream);
+    for (struct tare_event event; !walk.done && tare_read(&cut->partners.input, &event);)
+        tare_follow(&walk.follower, &event);
+    tare_follower_clear(&walk.follower);
+    end_location(&cut->partners);
 }
 
 static void survey_location(Cut *cut, struct tare_archive *archive, uint32_t location) {
-    struct tare_stream *stream = tare_archive_stream(archive, location);
-    for (struct tare_event event; stream->next(stream, &event) && event.time <= cut->to;) {
+    begin_location(&cut->partners, archive, location);
+    for (struct tare_event event; tare_read(&cut->partners.input, &event) && event.time <= cut->to;) {
         if (event.kind != TARE_EVENT_OPERATION)
             continue;
         const struct tare_operation *operation = &event.operation;
-        count_operation(&cut->partners, tare_archive_location(archive, location), operation,
-                        event.time < cut->from);
+        count_operation(&cut->partners, operation, event.time < cut->from);
         if (event.time >= cut->from && operation->scope != TARE_NONE)
             cut->uses_scope[operation->scope] = true;
         if (event.time >= cut->from && operation->kind == TARE_GROUP_SYNC && operation->tag != TARE_NONE)
             cut->uses_scope[operation->tag] = true;
     }
-    stream->close(stream);
+    end_location(&cut->partners);
 }
 
 // An open archive gives each location's events only once.

@@ -11,6 +11,7 @@ typedef struct {
     struct tare_archive archive;
     const struct selection *selection;
     uint64_t from, to;
+    bool is_for_otf2; // the caller sets this, if switches of tasks need no enters and leaves
     bool *uses_scope; // by its number
     struct partners partners;
 } Cut;

@@ -14,7 +14,7 @@ static void fold_event(void *context, const struct tare_event *event, G_GNUC_UNU
     tare_fold(&builder->fold, &builder->handle, event);
     if (event->kind == TARE_EVENT_OPERATION)
         tare_builder_add_traffic(builder, &event->operation,
-                                 rank_of_peer(builder->definitions, folding->rank, &event->operation));
+                                 tare_rank_of_peer(builder->definitions, folding->rank, &event->operation));
 }
 
 bool read_cut_profile(const Run *run, const struct selection *selection, struct tare_profile_sink sink,

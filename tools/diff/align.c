@@ -72,46 +72,50 @@ static const char *verb_of(uint32_t kind) {
     return kind < G_N_ELEMENTS(verbs) ? verbs[kind] : NULL;
 }
 
-static GQuark caller_in(const GArray *callers) {
-    return callers->len ? g_array_index(callers, GQuark, callers->len - 1) : 0;
+struct reading {
+    struct aligning *aligning;
+    struct trace *trace;
+    struct tare_follower follower; // an open region's data is the key of the innermost one that is compared
+    bool is_full;
+};
+
+static void take_event(void *context, const struct tare_event *event) {
+    struct reading *reading = context;
+    struct aligning *self = reading->aligning;
+    const struct trace *trace = reading->trace;
+    const struct tare_operation *operation = &event->operation;
+    struct tare_open_region *top = tare_top(&reading->follower);
+    struct step step = {.caller = (GQuark)top->data};
+    if (event->kind == TARE_EVENT_ENTER || event->kind == TARE_EVENT_BRACKET) {
+        if (g_hash_table_contains(self->left_out, GUINT_TO_POINTER(trace->keys[event->region])))
+            return;
+        top->data = step.region = trace->keys[event->region];
+        if (event->kind == TARE_EVENT_BRACKET)
+            return;
+    } else if (event->kind == TARE_EVENT_OPERATION && verb_of(operation->kind)) {
+        step.kind = operation->kind;
+        step.peer = self->comparison->across_ranks ? TARE_NONE : operation->peer;
+        step.tag = operation->tag;
+        step.bytes = operation->bytes;
+    } else {
+        return;
+    }
+    const uint32_t symbol = symbol_of(self, step);
+    const float seconds =
+        (float)((double)(int64_t)(event->time - trace->archive.origin) / trace->archive.ticks_per_second);
+    g_array_append_val(trace->steps, symbol);
+    g_array_append_val(trace->times, seconds);
+    reading->is_full = trace->steps->len == MOST_STEPS;
 }
 
 static void read_steps(struct aligning *self, struct trace *trace, uint32_t index) {
     const uint32_t location = g_array_index(trace->locations, uint32_t, index);
-    struct tare_stream *stream = tare_archive_stream(&trace->archive, location);
-    g_autoptr(GArray) callers = g_array_new(false, false, sizeof(GQuark));
+    struct reading reading = {self, trace, .follower = {.sink = take_event, .context = &reading}};
     trace->location = tare_archive_location(&trace->archive, location);
     g_array_set_size(trace->steps, 0);
     g_array_set_size(trace->times, 0);
-    for (struct tare_event event; trace->steps->len < MOST_STEPS && stream->next(stream, &event);) {
-        struct step step = {.caller = caller_in(callers)};
-        const struct tare_operation *operation = &event.operation;
-        if (event.kind == TARE_EVENT_LEAVE && callers->len)
-            g_array_set_size(callers, callers->len - 1);
-        if (event.kind == TARE_EVENT_ENTER || event.kind == TARE_EVENT_BRACKET) {
-            const GQuark key = trace->keys[event.region];
-            const bool hidden = event.kind == TARE_EVENT_BRACKET ||
-                                g_hash_table_contains(self->left_out, GUINT_TO_POINTER(key));
-            g_array_append_vals(callers, hidden ? &step.caller : &key, 1);
-            if (hidden)
-                continue;
-            step.region = key;
-        } else if (event.kind == TARE_EVENT_OPERATION && verb_of(operation->kind)) {
-            step.kind = operation->kind;
-            step.peer = self->comparison->across_ranks ? TARE_NONE : operation->peer;
-            step.tag = operation->tag;
-            step.bytes = operation->bytes;
-        } else {
-            continue;
-        }
-        const uint32_t symbol = symbol_of(self, step);
-        const float seconds =
-            (float)((double)(int64_t)(event.time - trace->archive.origin) / trace->archive.ticks_per_second);
-        g_array_append_val(trace->steps, symbol);
-        g_array_append_val(trace->times, seconds);
-    }
-    self->cut_short |= trace->steps->len == MOST_STEPS;
-    stream->close(stream);
+    tare_follow_stream(&reading.follower, tare_archive_stream(&trace->archive, location), &reading.is_full);
+    self->cut_short |= reading.is_full;
 }
 
 static const struct step *step_at(const struct aligning *self, enum side side, uint32_t index) {

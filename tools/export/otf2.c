@@ -63,12 +63,12 @@ static void copy_scopes(struct copy *copy) {
 
 static void renumber(const struct copy *copy, struct tare_operation *operation) {
     const struct tare_definitions *source = &copy->cut->archive.definitions;
-    const uint32_t place = place_of_peer(source, copy->rank, operation);
+    const uint32_t place = tare_place_of_peer(source, copy->rank, operation);
     if (place != TARE_NONE)
         operation->peer =
             copy->scopes[tare_scope_members(source, operation->scope) - tare_scope(source, 0)].peers[place];
-    if ((operation->kind == TARE_SIGNAL || operation->kind == TARE_AWAIT) &&
-        operation->peer < copy->cut->archive.rank_count)
+    else if ((operation->kind == TARE_SIGNAL || operation->kind == TARE_AWAIT) &&
+             operation->peer < copy->cut->archive.rank_count)
         operation->peer = copy->ranks[operation->peer];
     if (operation->kind == TARE_GROUP_SYNC && operation->tag != TARE_NONE)
         operation->tag = copy->scopes[operation->tag].number;
@@ -132,7 +132,7 @@ static bool make_empty_folder(const char *folder, GError **error) {
 }
 
 bool export_otf2(const struct export *request, GError **error) {
-    g_auto(Cut) cut = {0};
+    g_auto(Cut) cut = {.is_for_otf2 = true};
     if (!open_cut(&cut, request->runs[0], request->selection, error) ||
         !make_empty_folder(request->path, error))
         return false;

@@ -63,7 +63,7 @@ static void put_counters(struct track *track, const struct tare_event *event) {
 }
 
 static void put_frame(struct track *track, const struct tare_event *event) {
-    const bool enters = event->kind == TARE_EVENT_ENTER;
+    const bool enters = event->kind != TARE_EVENT_LEAVE;
     if (enters && !track->names[event->region])
         track->names[event->region] =
             quote("%s", tare_region(&track->cut->archive.definitions, event->region)->name);
@@ -104,7 +104,7 @@ static void put_operation(struct track *track, const struct tare_event *event, u
     if ((operation->bytes || operation->received) && operation->kind != TARE_CANCELLED &&
         operation->kind != TARE_FILE_SEEK && operation->kind != TARE_IO_BEGIN) {
         track->bytes += operation->bytes + operation->received;
-        track->peer = rank_of_peer(&track->cut->archive.definitions, track->location->rank, operation);
+        track->peer = tare_rank_of_peer(&track->cut->archive.definitions, track->location->rank, operation);
         track->transfers++;
     }
 }
@@ -131,7 +131,7 @@ static void put_event(void *context, const struct tare_event *event, uint64_t me
                                                             [TARE_EVENT_PAUSE] = "Recording is paused",
                                                             [TARE_EVENT_RESUME] = "Recording resumes"};
     struct track *track = context;
-    if (event->kind == TARE_EVENT_ENTER || event->kind == TARE_EVENT_LEAVE)
+    if (event->kind <= TARE_EVENT_BRACKET)
         put_frame(track, event);
     else if (event->kind == TARE_EVENT_OPERATION)
         put_operation(track, event, message);

@@ -20,6 +20,8 @@ struct painter {
     double time, column_ticks; // since `from`
     GArray *shares;            // of the current column
     uint32_t *places;          // of each region in `shares`, plus 1
+    struct tare_follower follower;
+    bool paused, is_full;
 };
 
 static int by_region(const void *a, const void *b) {
@@ -62,21 +64,21 @@ static void paint(struct painter *painter, uint32_t region, double until) {
     }
 }
 
+static void take_event(void *context, const struct tare_event *event) {
+    struct painter *painter = context;
+    const uint32_t region = tare_top_before(&painter->follower, event)->region;
+    paint(painter, painter->paused || region == TARE_NONE ? painter->idle : region,
+          (double)(int64_t)(event->time - painter->from));
+    painter->is_full = painter->column == COLUMNS;
+    if (event->kind == TARE_EVENT_PAUSE || event->kind == TARE_EVENT_RESUME)
+        painter->paused = event->kind == TARE_EVENT_PAUSE;
+}
+
 static void paint_band(struct painter *painter, struct tare_archive *archive, uint32_t location) {
-    g_autoptr(GArray) stack = g_array_new(false, false, sizeof(uint32_t));
-    g_array_append_val(stack, painter->idle);
-    struct tare_stream *stream = tare_archive_stream(archive, location);
-    bool paused = false;
+    painter->follower = (struct tare_follower){.sink = take_event, .context = painter};
+    painter->paused = painter->is_full = false;
     painter->time = painter->column = 0;
-    for (struct tare_event event; painter->column < COLUMNS && stream->next(stream, &event);) {
-        paint(painter, g_array_index(stack, uint32_t, paused ? 0 : stack->len - 1),
-              (double)(int64_t)(event.time - painter->from));
-        if (event.kind == TARE_EVENT_ENTER)
-            g_array_append_val(stack, event.region);
-        stack->len -= event.kind == TARE_EVENT_LEAVE && stack->len > 1;
-        paused = event.kind == TARE_EVENT_PAUSE || (paused && event.kind != TARE_EVENT_RESUME);
-    }
-    stream->close(stream);
+    tare_follow_stream(&painter->follower, tare_archive_stream(archive, location), &painter->is_full);
     paint(painter, painter->idle, G_MAXDOUBLE);
 }
 

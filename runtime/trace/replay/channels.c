@@ -146,7 +146,7 @@ void tare_channel_take(struct walker *walker, struct tare_channel key, struct wa
     join_queue(walker->replay, key, &taker);
 }
 
-void tare_channel_claim(void *context, const struct tare_receive *receive) {
+void tare_channel_claim(void *context, struct tare_receive *receive) {
     join_queue(context, receive->channel, &(struct note){.receive = *receive});
 }
 

@@ -83,9 +83,9 @@ static uint32_t claim_before(struct tare_receives *receives, struct tare_lookahe
             continue;
         }
         receive.is_claimed = got_a_message;
-        g_hash_table_add(receives->overtaken, g_memdup2(&receive, sizeof receive));
         if (got_a_message)
             receives->claim(receives->context, &receive);
+        g_hash_table_add(receives->overtaken, g_memdup2(&receive, sizeof receive));
     }
     return kept;
 }

@@ -8,7 +8,8 @@
 #include "trace/replay/matching.h"
 
 struct tare_receive {
-    uint64_t request, posted;
+    uint64_t request;
+    uint64_t posted; // a time, or whatever else the caller wants back at its completion
     struct tare_channel channel;
     bool is_claimed;
 };
@@ -19,7 +20,7 @@ struct tare_receives {
     uint32_t rank;
     uint32_t open_locations; // they share the memory for reading ahead
     void (*claim)(void *context,
-                  const struct tare_receive *receive); // the next message of its channel is its
+                  struct tare_receive *receive); // the next message of its channel is its
     void *context;
 
     GArray *pending; // from `first` on, in the order of posting

@@ -120,7 +120,7 @@ void tare_channel_put(struct replay *replay, const struct note *note);
 // `posted` is when a receive was.
 void tare_channel_take(struct walker *walker, struct tare_channel key, struct waiter waiter, uint64_t posted);
 // For tare_receives; the context is the replay.
-void tare_channel_claim(void *context, const struct tare_receive *receive);
+void tare_channel_claim(void *context, struct tare_receive *receive);
 struct tare_channel tare_claimed_channel(const struct tare_receive *receive);
 // The walker has given up on this channel.
 void tare_channel_fail(struct replay *replay, struct tare_channel key);
