@@ -19,11 +19,11 @@ static enum status check(char **operands, GError **error) {
         print_paragraph("", flaw->message);
         return CHECK_FAILED;
     }
-    if (!is_set(summary.run, "complete"))
+    if (!summary.run->is_complete)
         print_paragraph("", "The run is incomplete: the program died.");
     if (run.anchor)
         return check_archive(run.anchor) ? SUCCEEDED : CHECK_FAILED;
-    const bool needs_none = g_str_equal(text_at(summary.run, "mode"), "profile");
+    const bool needs_none = summary.run->mode == TARE_MODE_PROFILE;
     print_paragraph("", format(needs_none ? "%s has a valid profile, and no trace by choice"
                                           : "%s has lost its traces.otf2",
                                run.directory));

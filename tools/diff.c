@@ -35,7 +35,7 @@ static enum status diff(char **operands, GError **error) {
     if (page && !write_page(page, "Comparison", document, (const char *[]){"diff/page.js", NULL}, error))
         return BAD_INPUT;
     if (as_json)
-        print_json(document);
+        print_json(json_incref(document), NULL);
     else if (g_strcmp0(page, "-") != 0)
         print_comparison(document, all_rows || top <= 0 ? SIZE_MAX : (size_t)top);
     return passed ? SUCCEEDED : CHECK_FAILED;

@@ -21,29 +21,29 @@ static void print_pattern(const char *name) {
                *name);
 }
 
-static bool is_short_and_frequent(const struct totals *totals) {
+static bool is_short_and_frequent(const struct tare_totals *totals) {
     return totals->calls >= FREQUENT_CALLS &&
-           totals->inclusive[TIME] < short_microseconds * 1e-6 * (double)totals->calls;
+           totals->time.inclusive < short_microseconds * 1e-6 * (double)totals->calls;
 }
 
 static void suggest(const Summary *summary) {
     // Static functions may share a name, and a pattern would drop them all.
     g_autoptr(GHashTable) needed = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t i = 0; i < summary->definitions.regions->len; i++)
-        if (summary->regions[i].totals.calls && !is_short_and_frequent(&summary->regions[i].totals))
+        if (totals_of(summary, i)->totals.calls && !is_short_and_frequent(&totals_of(summary, i)->totals))
             g_hash_table_add(needed, (char *)tare_region(&summary->definitions, i)->linker_name);
     printf("# Functions with at least %d calls of under %g us each. Use with: tare flags --filter FILE\n"
            "SCOREP_REGION_NAMES_BEGIN\n  EXCLUDE MANGLED\n",
            FREQUENT_CALLS, short_microseconds);
     for (uint32_t i = 0; i < summary->definitions.regions->len; i++) {
         const struct tare_region *region = tare_region(&summary->definitions, i);
-        const struct totals *totals = &summary->regions[i].totals;
+        const struct tare_totals *totals = &totals_of(summary, i)->totals;
         if (region->kind != TARE_REGION_FUNCTION || !is_short_and_frequent(totals) ||
             g_hash_table_contains(needed, region->linker_name))
             continue;
         printf("    # %s: %s calls of %s\n    ", shorten(region->name, 200),
                format_count((double)totals->calls),
-               format_seconds(totals->inclusive[TIME] / (double)totals->calls));
+               format_seconds(totals->time.inclusive / (double)totals->calls));
         print_pattern(*region->linker_name ? region->linker_name : region->name);
         putchar('\n');
     }

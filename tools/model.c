@@ -30,7 +30,7 @@ enum status model_inputs(char **inputs, GError **error) {
     }
     g_autoptr(json_t) document = make_document(&forecast, expectations, false);
     if (asked->as_json)
-        print_json(document);
+        print_json(json_incref(document), NULL);
     else if (g_strcmp0(asked->page, "-") != 0)
         print_models(document, asked->top > 0 ? (size_t)asked->top : SIZE_MAX);
     for (size_t i = 0; i < json_array_size(expectations); i++)

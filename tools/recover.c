@@ -18,8 +18,7 @@ static enum status recover(char **operands, GError **error) {
     if (!tare_finish(run.directory, TARE_ALONE, error) || !load_summary(&summary, &run, NULL, error))
         return BAD_INPUT;
     printf("%s %s\n", was_finished ? "Already finished:" : "Recovered", run.directory);
-    g_autoptr(json_t) report = make_report(&summary);
-    print_last_places(report);
+    print_last_places(&summary);
     return SUCCEEDED;
 }
 

@@ -9,22 +9,15 @@ static gboolean as_json, all_rows;
 static int top = 15;
 static char *sort_key, *page, *ranks, *window;
 
-static bool sort_regions(json_t *report, GError **error) {
-    static const char *const words[] = {"exclusive", "inclusive", "calls", NULL}, *const keys[] = {
-                                                                                      "exclusive_s",
-                                                                                      "inclusive_s", "calls"};
-    const int choice = sort_key ? choose("--sort", sort_key, words, error) : 0;
-    if (choice > 0)
-        sort_by(json_object_get(report, "regions"), keys[choice]);
-    return choice >= 0;
-}
-
-static enum status report(char **operands, GError **error) {
+static enum status run_report(char **operands, GError **error) {
     g_auto(Run) run = {0};
     g_auto(Summary) summary = {0};
     __attribute__((cleanup(clear_selection))) struct selection selection;
+    static const char *const orders[] = {
+        [BY_EXCLUSIVE] = "exclusive", [BY_INCLUSIVE] = "inclusive", [BY_CALLS] = "calls", NULL};
+    const int order = sort_key ? choose("--sort", sort_key, orders, error) : BY_EXCLUSIVE;
     const struct tare_team *team =
-        parse_selection(&selection, ranks, window, error) ? start_workers(error) : NULL;
+        parse_selection(&selection, ranks, window, error) && order >= 0 ? start_workers(error) : NULL;
     if (!team)
         return BAD_INPUT;
     find_finished_run(operands[0], &run, error);
@@ -37,22 +30,18 @@ static enum status report(char **operands, GError **error) {
     }
     if (!waits || !load_summary(&summary, &run, &selection, error))
         return BAD_INPUT;
-    g_autoptr(json_t) document = make_report(&summary);
-    add_gpu(document, &summary, run.anchor);
-    for (const char *const *key = (const char *const[]){"findings", "notes", NULL}; *key; key++) {
-        json_array_extend(json_object_get(document, *key), json_object_get(waits, *key));
-        json_object_del(waits, *key);
-    }
-    json_object_update(document, waits);
-    sort_by(json_object_get(document, "findings"), "seconds");
-    if (!sort_regions(document, error))
+    g_auto(Report) report;
+    make_report(&report, &summary, run.anchor);
+    add_waits(&report, waits);
+    if (order != BY_EXCLUSIVE)
+        sort_regions(report.regions, &summary, (enum region_order)order);
+    if (page && !write_report_page(page, &report, &run, error))
         return BAD_INPUT;
-    if (page && !write_report_page(page, document, &run, &selection, error))
-        return BAD_INPUT;
+    report.most_rows = all_rows || top <= 0 ? SIZE_MAX : (size_t)top;
     if (as_json)
-        print_json(document);
+        print_json(describe_report(&report), report.tables);
     else if (!page)
-        print_report(document, all_rows || top <= 0 ? SIZE_MAX : (size_t)top);
+        print_report(&report);
     return SUCCEEDED;
 }
 
@@ -75,4 +64,4 @@ const struct command report_command = {"report",
                                        options,
                                        0,
                                        1,
-                                       report};
+                                       run_report};

@@ -6,19 +6,19 @@
 static gboolean as_json, in_full;
 static int last;
 
-static const char *start_of(const json_t *row) {
-    const double date = number_at(row, "date");
+struct row {
+    const char *name, *start, *time;
+    struct facts facts;
+};
+
+static struct row row_of(const Summary *summary) {
+    const double date = summary->run->date;
     g_autoptr(GDateTime) moment =
         date > 0 && date < 1e11 ? g_date_time_new_from_unix_local((gint64)date) : NULL;
-    g_autofree char *text = moment ? g_date_time_format(moment, "%F %T") : NULL;
-    return text ? format("%s", text) : "";
-}
-
-static const char *time_of(const json_t *row) {
-    return format("%s%s", format_seconds(number_at(row, "runtime_s")),
-                  is_set(row, "live")       ? " so far"
-                  : is_set(row, "complete") ? ""
-                                            : ", died");
+    g_autofree char *start = moment ? g_date_time_format(moment, "%F %T") : NULL;
+    const char *state = summary->is_live ? " so far" : summary->run->is_complete ? "" : ", died";
+    return (struct row){tare_intern(summary->name), tare_intern(start),
+                        format("%s%s", format_seconds(summary->runtime), state), facts_of(summary)};
 }
 
 static void print_fact(const char *heading, const char *text) {
@@ -26,37 +26,35 @@ static void print_fact(const char *heading, const char *text) {
         print_paragraph(format("  %-12s", heading), text);
 }
 
-static void print_in_full(const json_t *rows) {
-    const json_t *row;
-    size_t i;
-    json_array_foreach(rows, i, row) {
-        print_heading(text_at(row, "run"));
-        print_fact("Started", start_of(row));
-        print_fact("Time", time_of(row));
-        for (size_t j = 0; run_facts[j][0]; j++)
-            print_fact(run_facts[j][1], fact_text(row, run_facts[j][0]));
+static void print_in_full(const GArray *rows) {
+    TARE_FOR_EACH (const struct row, row, rows) {
+        print_heading(row->name);
+        print_fact("Started", row->start);
+        print_fact("Time", row->time);
+        for (enum fact fact = 0; fact < FACTS; fact++)
+            print_fact(fact_headings[fact], row->facts.texts[fact]);
     }
 }
 
 // What all runs share is said once, which leaves room for what sets them apart.
-static void print_briefly(const json_t *rows) {
+static void print_briefly(const GArray *rows) {
     g_autoptr(GString) headings = g_string_new("<Run|<Started|Time");
-    g_autoptr(GPtrArray) columns = g_ptr_array_new();
-    for (size_t j = 0; run_facts[j][0]; j++) {
-        if (fact_varies(rows, run_facts[j][0])) {
-            g_string_append_printf(headings, "|*%s", run_facts[j][1]);
-            g_ptr_array_add(columns, (char *)run_facts[j][0]);
-        } else {
-            print_fact(run_facts[j][1], fact_text(json_array_get(rows, 0), run_facts[j][0]));
-        }
+    bool varies[FACTS] = {0};
+    for (enum fact fact = 0; fact < FACTS; fact++) {
+        const char *first = g_array_index(rows, struct row, 0).facts.texts[fact];
+        TARE_FOR_EACH (const struct row, row, rows)
+            varies[fact] |= row->facts.texts[fact] != first;
+        if (varies[fact])
+            g_string_append_printf(headings, "|*%s", fact_headings[fact]);
+        else
+            print_fact(fact_headings[fact], first);
     }
     struct table *table = new_table(headings->str);
-    const json_t *row;
-    size_t i;
-    json_array_foreach(rows, i, row) {
-        add_cells(table, text_at(row, "run"), start_of(row), time_of(row));
-        for (uint32_t j = 0; j < columns->len; j++)
-            add_cell(table, fact_text(row, columns->pdata[j]));
+    TARE_FOR_EACH (const struct row, row, rows) {
+        add_cells(table, row->name, row->start, row->time);
+        for (enum fact fact = 0; fact < FACTS; fact++)
+            if (varies[fact])
+                add_cell(table, row->facts.texts[fact]);
     }
     print_table(table, "Runs");
 }
@@ -66,7 +64,8 @@ static enum status list(char **operands, GError **error) {
     for (char **operand = *operands ? operands : (char *[]){".", NULL}; *operand; operand++)
         if (!gather_runs(names, *operand, error))
             return BAD_INPUT;
-    g_autoptr(json_t) rows = json_array();
+    g_autoptr(GArray) rows = NEW_ROWS(struct row);
+    g_autoptr(json_t) descriptions = json_array();
     enum status status = SUCCEEDED;
     for (uint32_t i = last > 0 && (uint32_t)last < names->len ? names->len - (uint32_t)last : 0;
          i < names->len; i++) {
@@ -74,18 +73,18 @@ static enum status list(char **operands, GError **error) {
         g_auto(Summary) summary = {0};
         g_autoptr(GError) problem = NULL;
         if (find_run(names->pdata[i], &run, &problem) && load_outline(&summary, &run, &problem)) {
-            json_array_append_new(rows, describe_run(&summary));
+            g_array_append_vals(rows, (struct row[]){row_of(&summary)}, 1);
+            json_array_append_new(descriptions, as_json ? describe_run(&summary) : NULL);
         } else { // one damaged run must not hide the others
             fprintf(stderr, "tare: %s\n", problem->message);
             status = BAD_INPUT;
         }
     }
-    g_autoptr(json_t) document = json_pack("{si sO}", "format", 1, "runs", rows);
     if (as_json)
-        print_json(document);
+        print_json(JSON_OBJECT(MEMBER("format", 1u), MEMBER("runs", json_incref(descriptions))), NULL);
     else if (in_full)
         print_in_full(rows);
-    else
+    else if (rows->len)
         print_briefly(rows);
     return status;
 }

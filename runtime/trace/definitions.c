@@ -32,6 +32,10 @@ uint32_t tare_region_kind_of(uint32_t paradigm, uint32_t role) {
     return kind;
 }
 
+static void clear_scope(void *scope) {
+    g_free(((struct tare_scope *)scope)->members);
+}
+
 void tare_definitions_init(struct tare_definitions *definitions) {
     *definitions = (struct tare_definitions){
         .regions = g_array_new(false, false, sizeof(struct tare_region)),
@@ -39,29 +43,40 @@ void tare_definitions_init(struct tare_definitions *definitions) {
         .scopes = g_array_new(false, false, sizeof(struct tare_scope)),
         .counters = g_ptr_array_new(),
         .numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .strings = g_string_chunk_new(65536),
     };
+    g_array_set_clear_func(definitions->scopes, clear_scope);
+}
+
+void tare_definitions_share(struct tare_definitions *to, const struct tare_definitions *from) {
+    *to = (struct tare_definitions){g_array_ref(from->regions), g_array_ref(from->loops),
+                                    g_array_ref(from->scopes), g_ptr_array_ref(from->counters),
+                                    g_hash_table_ref(from->numbers)};
 }
 
 void tare_definitions_clear(struct tare_definitions *definitions) {
     g_array_unref(definitions->regions);
     g_array_unref(definitions->loops);
-    for (uint32_t i = 0; i < definitions->scopes->len; i++)
-        g_free(tare_scope(definitions, i)->members);
     g_array_unref(definitions->scopes);
     g_ptr_array_unref(definitions->counters);
     g_hash_table_unref(definitions->numbers);
-    g_string_chunk_free(definitions->strings);
 }
 
-const char *tare_intern(struct tare_definitions *definitions, const char *text) {
-    g_autofree char *valid = g_utf8_make_valid(text ? text : "", -1);
-    return g_string_chunk_insert_const(definitions->strings, valid);
+// Not g_intern_string, whose memory grows with the square of the number of strings.
+const char *tare_intern(const char *text) {
+    static GStringChunk *texts;
+    if (!texts)
+        texts = g_string_chunk_new(65536);
+    text = text ? text : "";
+    g_autofree char *repaired = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
+    return g_string_chunk_insert_const(texts, repaired ? repaired : text);
 }
 
-json_t *tare_json_text(const char *text) {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
+static guint hash_pair(const void *pair) {
+    return (guint)(GPOINTER_TO_SIZE(pair) * 0x9e3779b97f4a7c15u >> 32);
+}
+
+GHashTable *tare_pair_table_new(GDestroyNotify free_value) {
+    return g_hash_table_new_full(hash_pair, NULL, NULL, free_value);
 }
 
 // Takes the key.
@@ -77,9 +92,9 @@ static uint32_t add(struct tare_definitions *definitions, GArray *array, const v
 }
 
 uint32_t tare_add_region(struct tare_definitions *definitions, struct tare_region region) {
-    region.name = tare_intern(definitions, region.name);
-    region.linker_name = tare_intern(definitions, region.linker_name);
-    region.file = tare_intern(definitions, region.file);
+    region.name = tare_intern(region.name);
+    region.linker_name = tare_intern(region.linker_name);
+    region.file = tare_intern(region.file);
     if (!region.role)
         region.role = region.kind == TARE_REGION_FUNCTION ? OTF2_REGION_ROLE_FUNCTION
                       : region.kind == TARE_REGION_LOOP   ? OTF2_REGION_ROLE_LOOP
@@ -101,7 +116,7 @@ void tare_add_unknown_callers(struct tare_definitions *definitions) {
 }
 
 uint32_t tare_add_loop(struct tare_definitions *definitions, struct tare_loop loop) {
-    loop.file = tare_intern(definitions, loop.file);
+    loop.file = tare_intern(loop.file);
     return add(definitions, definitions->loops, &loop,
                g_strdup_printf("loop %u %u %u", loop.region, loop.ordinal, loop.line));
 }
@@ -112,7 +127,7 @@ uint32_t tare_find_scope(const struct tare_definitions *definitions, uint64_t ke
 }
 
 uint32_t tare_add_scope(struct tare_definitions *definitions, struct tare_scope scope) {
-    scope.name = tare_intern(definitions, scope.name);
+    scope.name = tare_intern(scope.name);
     const uint32_t count = definitions->scopes->len;
     const uint32_t number =
         add(definitions, definitions->scopes, &scope, g_strdup_printf("scope %" PRIu64, scope.key));
@@ -158,76 +173,5 @@ void tare_scopes_from_json(struct tare_definitions *definitions, json_t *object)
 }
 
 void tare_add_counter(struct tare_definitions *definitions, const char *name) {
-    g_ptr_array_add(definitions->counters, (char *)tare_intern(definitions, name));
-}
-
-void tare_definitions_to_json(const struct tare_definitions *definitions, json_t *object) {
-    json_t *regions = json_array(), *loops = json_array(), *counters = json_array();
-    for (uint32_t i = 0; i < definitions->regions->len; i++) {
-        const struct tare_region *region = tare_region(definitions, i);
-        json_array_append_new(regions,
-                              json_pack("{ss ss ss sI ss si ss}", "name", region->name, "linker_name",
-                                        region->linker_name, "file", region->file, "line",
-                                        (json_int_t)region->line, "kind", kinds[region->kind].name, "role",
-                                        (int)region->role, "class", tare_region_class_name(region->class)));
-    }
-    for (uint32_t i = 0; i < definitions->loops->len; i++) {
-        const struct tare_loop *loop = tare_loop(definitions, i);
-        json_array_append_new(loops, json_pack("{sI ss sI sI}", "region", (json_int_t)loop->region, "file",
-                                               loop->file, "line", (json_int_t)loop->line, "ordinal",
-                                               (json_int_t)loop->ordinal));
-    }
-    for (uint32_t i = 0; i < definitions->counters->len; i++)
-        json_array_append_new(counters, json_string(definitions->counters->pdata[i]));
-    json_object_set_new(object, "regions", regions);
-    json_object_set_new(object, "loops", loops);
-    json_object_set_new(object, "counters", counters);
-}
-
-static uint32_t kind_named(const char *name) {
-    uint32_t kind = 0;
-    while (kind < TARE_REGION_OTHER && strcmp(kinds[kind].name, name) != 0)
-        kind++;
-    return kind;
-}
-
-bool tare_definitions_from_json(struct tare_definitions *definitions, json_t *object, GError **error) {
-    const bool was_empty = definitions->regions->len == 0;
-    g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint32_t));
-    json_error_t problem;
-    json_t *item;
-    size_t i;
-    json_array_foreach(json_object_get(object, "regions"), i, item) {
-        struct tare_region region;
-        const char *kind, *class = "";
-        int line, role;
-        if (json_unpack_ex(item, &problem, 0, "{ss ss ss si ss si s?s}", "name", &region.name, "linker_name",
-                           &region.linker_name, "file", &region.file, "line", &line, "kind", &kind, "role",
-                           &role, "class", &class) != 0)
-            return tare_fail(error, "region %zu: %s", i, problem.text);
-        region.line = (uint32_t)line;
-        region.role = (uint8_t)role;
-        region.kind = kind_named(kind);
-        region.class = tare_region_class_named(class);
-        const uint32_t number = tare_add_region(definitions, region);
-        if (was_empty && number != i)
-            return tare_fail(error, "region %zu is defined twice", i);
-        g_array_append_val(numbers, number);
-    }
-    json_array_foreach(json_object_get(object, "loops"), i, item) {
-        const char *file;
-        int region, line, ordinal;
-        if (json_unpack(item, "{si ss si si}", "region", &region, "file", &file, "line", &line, "ordinal",
-                        &ordinal) != 0 ||
-            (uint32_t)region >= numbers->len ||
-            (tare_add_loop(definitions, (struct tare_loop){g_array_index(numbers, uint32_t, region), file,
-                                                           (uint32_t)line, (uint32_t)ordinal}) != i &&
-             was_empty))
-            return tare_fail(error, "loop %zu is not well defined", i);
-    }
-    if (json_array_size(json_object_get(object, "counters")) > TARE_MAX_COUNTERS)
-        return tare_fail(error, "there are more than %d counters", TARE_MAX_COUNTERS);
-    json_array_foreach(was_empty ? json_object_get(object, "counters") : NULL, i, item)
-        tare_add_counter(definitions, json_string_value(item));
-    return true;
+    g_ptr_array_add(definitions->counters, (char *)tare_intern(name));
 }

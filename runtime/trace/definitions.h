@@ -1,14 +1,19 @@
 // The regions, loops and counters of a whole run. Equal ones from different processes share a number.
-// The definitions own their strings, which are valid UTF-8.
+// Their texts are interned.
 #ifndef TARE_TRACE_DEFINITIONS_H
 #define TARE_TRACE_DEFINITIONS_H
 
 #include "spool/format.h"
 #include "trace/error.h"
+#include "trace/json.h"
 
-#include <jansson.h>
+// `element` points to each element of a GArray in turn.
+#define TARE_FOR_EACH(type, element, array)                                                                  \
+    for (type *element = (type *)(array)->data; element && element < (type *)(array)->data + (array)->len;   \
+         element++)
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+// Negative, 0 or positive, as for qsort.
+#define TARE_COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 
 struct tare_region {
     const char *name, *linker_name, *file;
@@ -49,13 +54,17 @@ struct tare_definitions {
     GArray *regions, *loops, *scopes;
     GPtrArray *counters; // their names
     GHashTable *numbers;
-    GStringChunk *strings;
 };
 
 void tare_definitions_init(struct tare_definitions *definitions);
 void tare_definitions_clear(struct tare_definitions *definitions);
 
-const char *tare_intern(struct tare_definitions *definitions, const char *text);
+// Both then see what either adds, and each must be cleared.
+void tare_definitions_share(struct tare_definitions *to, const struct tare_definitions *from);
+
+// A copy in valid UTF-8 that lasts until the program ends. Equal texts get the same address, and NULL gives
+// "".
+const char *tare_intern(const char *text);
 uint32_t tare_add_region(struct tare_definitions *definitions, struct tare_region region);
 // Call trees need this one to come first.
 void tare_add_unknown_callers(struct tare_definitions *definitions);
@@ -93,22 +102,21 @@ const char *tare_region_class_name(uint32_t class);
 // TARE_CLASS_UNSET for any other text.
 uint32_t tare_region_class_named(const char *name);
 
-// As the keys "regions", "loops" and "counters" of an object.
-void tare_definitions_to_json(const struct tare_definitions *definitions, json_t *object);
-// Adds those that are new. If there were none before, all keep their numbers.
-bool tare_definitions_from_json(struct tare_definitions *definitions, json_t *object, GError **error);
-
-// The same for the key "scopes", between the workers of one finish.
+// As the key "scopes" of an object, between the workers of one finish.
 void tare_scopes_to_json(const struct tare_definitions *definitions, json_t *object);
 void tare_scopes_from_json(struct tare_definitions *definitions, json_t *object);
 
 // For a GTree whose keys are numbers.
 static inline int tare_compare_pointers(const void *a, const void *b, void *unused) {
     (void)unused;
-    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+    return TARE_COMPARE((uintptr_t)a, (uintptr_t)b);
 }
 
-// Any bytes, as a JSON string.
-json_t *tare_json_text(const char *text);
+// A hash table whose keys are two numbers. GLib's own hash of a pointer would drop the first.
+GHashTable *tare_pair_table_new(GDestroyNotify free_value);
+
+static inline void *tare_pair(uint32_t first, uint32_t second) {
+    return GSIZE_TO_POINTER((size_t)first << 32 | second);
+}
 
 #endif

@@ -32,8 +32,13 @@ static void fuzz_filter(const uint8_t *bytes, size_t size) {
 static void read_run(void) {
     g_auto(Summary) summary = {0};
     g_autoptr(GError) error = NULL;
-    if (load_summary(&summary, &(Run){.directory = folder}, NULL, &error))
-        json_decref(make_report(&summary));
+    if (!load_summary(&summary, &(Run){.directory = folder}, NULL, &error))
+        return;
+    g_auto(Report) report;
+    make_report(&report, &summary, NULL);
+    json_decref(describe_report(&report));
+    TARE_FOR_EACH (const struct listing, table, report.tables)
+        json_decref(describe_rows(table));
 }
 
 // The input is the files of a spool, one after another with a separator. A thread file lacks its ring, which

@@ -267,7 +267,7 @@ static bool survey(Cut *cut, const char *anchor, GError **error) {
     if (!selected)
         tare_set_error(error, "%s has %s", anchor,
                        cut->selection->ranks ? "none of these ranks" : "no threads");
-    cut->archive.program = archive.program ? tare_intern(&cut->archive.definitions, archive.program) : NULL;
+    cut->archive.program = archive.program;
     tare_archive_close(&archive);
     return !*error;
 }

@@ -23,8 +23,8 @@ bool read_cut_profile(const Run *run, const struct selection *selection, struct 
     if (!open_cut(&cut, run_name(run), selection, error))
         return false;
     struct tare_archive *archive = &cut.archive;
-    g_autoptr(json_t) header = tare_archive_run_line(archive);
-    sink.take(sink.context, header);
+    struct tare_profile *profile = tare_profile_new();
+    profile->run = tare_describe_archive(archive);
     for (uint32_t i = 0; i < archive->locations->len; i++) {
         const struct tare_archive_location *location = tare_archive_location(archive, i);
         if (!selects_rank(selection, location->rank))
@@ -33,10 +33,11 @@ bool read_cut_profile(const Run *run, const struct selection *selection, struct 
             tare_builder_new(&archive->definitions, archive->ticks_per_second, archive->origin);
         walk_cut(&cut, i, fold_event, &(struct folding){builder, location->rank});
         tare_builder_end_events(builder);
-        g_autoptr(json_t) line = tare_thread_line(builder, NULL, location->rank, location->thread,
-                                                  location->name, location->is_device);
-        sink.take(sink.context, line);
+        g_ptr_array_add(profile->threads, tare_builder_finish(builder, NULL, location->rank, location->thread,
+                                                              location->name, location->is_device));
         tare_builder_free(builder);
     }
+    tare_profile_send(profile, sink);
+    tare_profile_free(profile);
     return true;
 }

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 void clear_run(Run *run) {
-    json_decref(run->profile);
+    g_clear_pointer(&run->profile, tare_profile_free);
     g_clear_pointer(&run->directory, g_free);
     g_clear_pointer(&run->anchor, g_free);
 }
@@ -100,12 +100,14 @@ bool find_trace(const char *name, Run *run, GError **error) {
 }
 
 bool read_profile(const Run *run, struct tare_profile_sink sink, GError **error) {
-    for (size_t i = 0; i < json_array_size(run->profile); i++)
-        sink.take(sink.context, json_array_get(run->profile, i));
+    if (run->profile && run->profile->run) {
+        tare_profile_send(run->profile, sink);
+        return true;
+    }
     if (!run->directory)
-        return run->profile || tare_profile_from_archive(run->anchor, sink, error);
+        return tare_profile_from_archive(run->anchor, sink, error);
     const bool finished = tare_run_is_finished(run->directory);
     g_autofree char *path = g_build_filename(run->directory, finished ? TARE_PROFILE_FILE : "spool", NULL);
-    return finished ? tare_profile_read(path, sink, error)
+    return finished ? tare_profile_read((const char *[]){path, NULL}, sink, error)
                     : tare_convert(path, TARE_ALONE, NULL, sink, error);
 }

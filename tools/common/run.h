@@ -3,12 +3,12 @@
 #ifndef TARE_TOOLS_RUN_H
 #define TARE_TOOLS_RUN_H
 
-#include "trace/profile/profile.h"
+#include "trace/profile/import.h"
 
 typedef struct {
-    char *directory; // NULL for another tool's archive
-    char *anchor;    // NULL if there is no trace, or none yet
-    json_t *profile; // its lines, if an analysis has made them already
+    char *directory;              // NULL for another tool's archive
+    char *anchor;                 // NULL if there is no trace, or none yet
+    struct tare_profile *profile; // if an analysis has made it already
     bool is_live;
 } Run;
 

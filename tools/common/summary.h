@@ -2,58 +2,49 @@
 #ifndef TARE_TOOLS_SUMMARY_H
 #define TARE_TOOLS_SUMMARY_H
 
+#include "common/rows.h"
 #include "common/run.h"
 #include "common/selection.h"
 
-// In seconds, then one for each counter.
-enum { TIME, RAW_TIME, FIRST_COUNTER, METRICS = FIRST_COUNTER + TARE_MAX_COUNTERS };
-
-struct totals {
-    uint64_t calls, timed_calls;
-    double exclusive[METRICS], inclusive[METRICS];
-};
-
-struct call_path {
-    uint32_t parent, region, depth;     // path 0 is the root
-    uint32_t first_child, next_sibling; // by falling inclusive time; 0 ends the list
-    bool recursive;
-    struct totals totals;
-};
-
 struct region_totals {
-    struct totals totals;
-    double counted_from; // negative if it was always timed
+    double counted_from; // INFINITY if it was always timed
     double most_on_a_thread;
     bool seen;
+    struct tare_totals totals;
 };
 
 struct loop_totals {
     uint64_t entries, iterations;
 };
 
+// All the traffic of one way from one rank to another.
+struct route {
+    uint32_t way, from, to;
+    uint64_t count, bytes;
+};
+
 struct thread_totals {
-    uint32_t rank, thread;
-    const char *name;
-    bool is_device, sampled;
-    double start, length, raw_start, raw_length, paused, uncertainty, clamped;
-    double by_kind[TARE_REGION_KIND_COUNT]; // exclusive time
-    json_t *open, *traffic;                 // as in the profile
+    struct tare_thread_profile *facts; // without its tree and its counts, which have gone into the sums
+    double
+        by_kind[TARE_REGION_KIND_COUNT]; // exclusive time; all of the user's code is under TARE_REGION_USER
 };
 
 typedef struct {
     char *name;
     bool is_live;
-    json_t *run; // the profile's first line, less the definitions
-    struct tare_definitions definitions;
-    GArray *paths, *threads;
-    struct region_totals *regions;
+    const struct selection *selection;
+    struct tare_run_profile *run;
+    struct tare_definitions definitions; // the run's
+    struct tare_call_tree tree;
+    char *regions; // see totals_of
     struct loop_totals *loops;
-    json_t *processes, *incidents, *values, *parameters;
+    GArray *threads, *values, *routes, *parameters;
+    GPtrArray *processes;
+    uint64_t incidents[TARE_INCIDENT_COUNT];
     double runtime, raw_runtime;
 
-    const struct selection *selection;
-    GHashTable *path_numbers;
-    GError *flaw;
+    GHashTable *value_index, *route_index;
+    double *on_thread; // by region, while a thread is added
 } Summary;
 
 void clear_summary(Summary *summary);
@@ -64,25 +55,43 @@ bool load_summary(Summary *summary, const Run *run, const struct selection *sele
 // Only the facts of the run, and the lives of its threads.
 bool load_outline(Summary *summary, const Run *run, GError **error);
 
-static inline struct call_path *path_at(const Summary *summary, uint32_t index) {
-    return &g_array_index(summary->paths, struct call_path, index);
+static inline struct tare_call_path *path_at(const Summary *summary, uint32_t index) {
+    return tare_path(&summary->tree, index);
 }
 
-static inline const struct thread_totals *thread_at(const Summary *summary, uint32_t index) {
-    return &g_array_index(summary->threads, struct thread_totals, index);
+static inline struct region_totals *totals_of(const Summary *summary, uint32_t region) {
+    const size_t size =
+        sizeof(struct region_totals) + summary->tree.counter_count * sizeof(struct tare_amount);
+    return (struct region_totals *)(summary->regions + region * size);
+}
+
+static inline const struct tare_thread_profile *thread_at(const Summary *summary, uint32_t index) {
+    return g_array_index(summary->threads, struct thread_totals, index).facts;
 }
 
 static inline const struct tare_region *region_of(const Summary *summary, uint32_t path) {
     return tare_region(&summary->definitions, path_at(summary, path)->region);
 }
 
-// The path after this one in a walk that visits parents first; 0 at the end.
-uint32_t next_path(const Summary *summary, uint32_t path);
-// The names of its regions from the outermost, joined.
-char *path_name(const Summary *summary, uint32_t path, const char *separator);
+// Of all regions, summed over threads.
+static inline double total_time(const Summary *summary) {
+    return path_at(summary, 0)->totals.time.inclusive;
+}
 
 static inline bool is_users(const struct tare_region *region) {
     return region->kind <= TARE_REGION_USER;
 }
+
+// It has empty texts.
+extern const struct tare_region no_region;
+
+// The innermost of the user's regions above a path, or no_region.
+const struct tare_region *caller_of(const Summary *summary, uint32_t path);
+// The names of its regions from the outermost, joined.
+char *path_name(const Summary *summary, uint32_t path, const char *separator);
+// Device streams are not counted.
+uint32_t count_threads(const Summary *summary);
+// "auto", "full" or "profile"; for a trace alone, "archive" or "partial archive".
+const char *mode_name(const struct tare_run_profile *run);
 
 #endif

@@ -11,10 +11,7 @@ const char *format(const char *pattern, ...) {
     va_start(arguments, pattern);
     g_autofree char *text = g_strdup_vprintf(pattern, arguments);
     va_end(arguments);
-    // Not g_intern_string, whose memory grows with the square of the number of strings.
-    static GStringChunk *texts;
-    texts = texts ? texts : g_string_chunk_new(65536);
-    return g_string_chunk_insert_const(texts, text);
+    return tare_intern(text);
 }
 
 static const char *with_unit(double value, double step, const char *const *units) {
@@ -45,6 +42,32 @@ const char *format_count(double count) {
 
 const char *format_percent(double part, double whole) {
     return format("%.1f%%", whole > 0 ? 100 * part / whole : 0);
+}
+
+const char *format_real(double value, int digits) {
+    if (isfinite(value))
+        return format("%.*g", digits, value);
+    return isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
+}
+
+const char *format_parameter(const struct tare_parameter *parameter) {
+    return parameter->text ? parameter->text
+                           : format_real(parameter->number, 15 + (parameter->number >= 1e15));
+}
+
+const char *format_parameters(const GArray *parameters) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    TARE_FOR_EACH (const struct tare_parameter, parameter, parameters)
+        g_string_append_printf(text, "%s%s=%s", text->len ? "," : "", parameter->name,
+                               format_parameter(parameter));
+    return tare_intern(text->str);
+}
+
+const char *join_texts(const GArray *texts, const char *separator, const char *(*show)(const char *text)) {
+    g_autoptr(GString) all = g_string_new(NULL);
+    for (uint32_t i = 0; i < texts->len; i++)
+        g_string_append_printf(all, "%s%s", i ? separator : "", show(g_array_index(texts, const char *, i)));
+    return tare_intern(all->str);
 }
 
 const char *format_place(const char *file, json_int_t line) {
@@ -155,6 +178,21 @@ void print_paragraph(const char *lead, const char *text) {
     putchar('\n');
 }
 
+void add_sentence(GArray *sentences, const char *sentence) {
+    g_array_append_val(sentences, sentence);
+}
+
+void print_sentences(const char *heading, const GArray *sentences) {
+    if (sentences->len)
+        print_heading(heading);
+    TARE_FOR_EACH (const char *, sentence, sentences)
+        print_paragraph("  - ", *sentence);
+}
+
+const char *title(const char *text, size_t rows, size_t most_rows) {
+    return rows > most_rows ? format("%s (%zu of %zu)", text, most_rows, rows) : text;
+}
+
 struct table {
     char **headings;
     uint32_t columns;
@@ -251,9 +289,4 @@ void sort_by(json_t *array, const char *key) {
     g_array_sort(rows, by_falling_key);
     for (i = 0; i < rows->len; i++)
         json_array_set_new(array, i, g_array_index(rows, struct sortable, i).value);
-}
-
-void print_json(const json_t *value) {
-    json_dumpf(value, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(12));
-    putchar('\n');
 }

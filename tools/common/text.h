@@ -2,7 +2,8 @@
 #ifndef TARE_TOOLS_TEXT_H
 #define TARE_TOOLS_TEXT_H
 
-#include "trace/definitions.h"
+#include "common/rows.h"
+#include "trace/profile/parameters.h"
 
 // The strings that these return last until the program ends.
 G_GNUC_PRINTF(1, 2) const char *format(const char *pattern, ...);
@@ -10,6 +11,13 @@ const char *format_seconds(double seconds);
 const char *format_count(double count);
 const char *format_bytes(double bytes);
 const char *format_percent(double part, double whole);
+// With this many digits; or "NaN", "Infinity" or "-Infinity".
+const char *format_real(double value, int digits);
+const char *format_parameter(const struct tare_parameter *parameter);
+// "n=400,solver=cg"
+const char *format_parameters(const GArray *parameters);
+// Each text passes through `show`.
+const char *join_texts(const GArray *texts, const char *separator, const char *(*show)(const char *text));
 // "grid.c:88", or "" if the place is unknown.
 const char *format_place(const char *file, json_int_t line);
 // Drops template arguments and parameters, and then the middle, until the name fits.
@@ -19,6 +27,11 @@ void print_heading(const char *text);
 // Wrapped to the terminal; lines after the first are indented by as much as `lead`.
 void print_paragraph(const char *lead, const char *text);
 
+// `sentences` is an array of texts that last.
+void add_sentence(GArray *sentences, const char *sentence);
+// Prints nothing if there is none.
+void print_sentences(const char *heading, const GArray *sentences);
+
 // In `headings`, columns are separated by '|'. One that starts with '<' is aligned left; one that starts with
 // '*' also holds names, which are shortened to fit.
 struct table *new_table(const char *headings);
@@ -27,6 +40,8 @@ void add_cell(struct table *table, const char *text);
 void add_cell_list(struct table *table, const char *const *cells);
 // Prints nothing for a table without rows. Frees it.
 void print_table(struct table *table, const char *title);
+// "Loops (15 of 40)"
+const char *title(const char *text, size_t rows, size_t most_rows);
 
 // For reading a report.
 static inline double number_at(const json_t *object, const char *key) {
@@ -59,6 +74,5 @@ static inline const char *place_of(const json_t *object) {
 
 // Sorts the objects by falling magnitude of this number, and keeps the order of equals.
 void sort_by(json_t *array, const char *key);
-void print_json(const json_t *value);
 
 #endif

@@ -2,6 +2,8 @@
 #include "diff/pairing.h"
 #include "diff/sequence.h"
 
+#include <math.h>
+
 enum { MOST_STEPS = 1 << 26, MOST_GROUPS = 1000, SHOWN_STEPS = 4 };
 
 // A call, or an operation within one. Equal steps share a symbol.
@@ -223,8 +225,8 @@ static bool open_trace(struct aligning *self, enum side side, GHashTable *shared
     const struct repeat *repeat = repeat_at(self->comparison, first_of(self->comparison, side));
     g_autofree GQuark *keys = region_keys(shared_names, &repeat->summary.definitions);
     for (uint32_t i = 0; i < repeat->summary.definitions.regions->len; i++) {
-        const struct region_totals *region = &repeat->summary.regions[i];
-        if (region->totals.timed_calls < region->totals.calls || region->counted_from >= 0)
+        const struct region_totals *region = totals_of(&repeat->summary, i);
+        if (region->totals.timed_calls < region->totals.calls || region->counted_from < INFINITY)
             g_hash_table_add(self->left_out, GUINT_TO_POINTER(keys[i]));
     }
     g_auto(Run) run = {0};

@@ -58,10 +58,9 @@ static uint32_t busiest_rank(const Summary *summary) {
     uint32_t busiest = 0;
     double most = 0, work = 0;
     for (uint32_t i = 0; i < summary->threads->len; i++) {
-        const struct thread_totals *thread = thread_at(summary, i);
+        const struct tare_thread_profile *thread = thread_at(summary, i);
         work = i && thread_at(summary, i - 1)->rank == thread->rank ? work : 0;
-        for (uint32_t kind = 0; kind <= TARE_REGION_USER; kind++)
-            work += thread->by_kind[kind];
+        work += g_array_index(summary->threads, struct thread_totals, i).by_kind[TARE_REGION_USER];
         busiest = work > most ? thread->rank : busiest;
         most = MAX(most, work);
     }
@@ -76,7 +75,7 @@ static bool choose_ranks(char *ranks[SIDES], const char *name, GError **error) {
     g_auto(Summary) summary = {0};
     if (!find_finished_run(name, &run, error) || !load_summary(&summary, &run, NULL, error))
         return false;
-    const uint32_t count = (uint32_t)json_array_size(summary.processes);
+    const uint32_t count = summary.processes->len;
     if (count < 2)
         return tare_fail(error, "%s has one rank; name another run to compare it with", name);
     if (!ranks[A] && !ranks[B])
@@ -98,7 +97,7 @@ static bool load_side(Comparison *comparison, enum side side, const GPtrArray *n
         if (!find_finished_run(names->pdata[i], &repeat->run, error) ||
             !load_summary(&repeat->summary, &repeat->run, &comparison->selections[side], error))
             return false;
-        repeat->ranks = (uint32_t)MAX(json_array_size(repeat->summary.processes), 1);
+        repeat->ranks = MAX(repeat->summary.processes->len, 1);
         repeat->scale = comparison->per_rank ? 1.0 / repeat->ranks : 1;
     }
     return true;

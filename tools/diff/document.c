@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-struct listing {
+struct comparer {
     const Comparison *comparison;
     Ledger ledger;
     Judge judge;
@@ -12,7 +12,7 @@ struct listing {
     json_t *notes;
 };
 
-static void note(const struct listing *listing, const char *sentence) {
+static void note(const struct comparer *listing, const char *sentence) {
     json_array_append_new(listing->notes, tare_json_text(sentence));
 }
 
@@ -20,7 +20,7 @@ static json_t *pair(double a, double b) {
     return json_pack("[f f]", a, b);
 }
 
-static json_t *both_means(const struct listing *listing, const double *values) {
+static json_t *both_means(const struct comparer *listing, const double *values) {
     return pair(mean_of(listing->comparison, A, values), mean_of(listing->comparison, B, values));
 }
 
@@ -51,7 +51,7 @@ static const char *largest_part(double delta, double calls, double work, double 
 }
 
 // The three parts add up to the change.
-static void add_cause(struct listing *listing, json_t *row, const struct item *item, struct change change,
+static void add_cause(struct comparer *listing, json_t *row, const struct item *item, struct change change,
                       bool inclusive) {
     const bool waits = can_wait(item) && !inclusive;
     if (waits && listing->waiting == NOT_ASKED)
@@ -85,7 +85,7 @@ static void add_cause(struct listing *listing, json_t *row, const struct item *i
         json_object_set_new(row, "iterations_per_call", pair(iterations[A], iterations[B]));
 }
 
-static json_t *timed_item(struct listing *listing, const struct item *item, enum measure measure,
+static json_t *timed_item(struct comparer *listing, const struct item *item, enum measure measure,
                           struct change change) {
     json_t *row = placed(item, "name", time_row(listing->comparison, change, series(item, measure)));
     json_object_set_new(row, "estimated", json_boolean(item->estimated));
@@ -93,16 +93,16 @@ static json_t *timed_item(struct listing *listing, const struct item *item, enum
     return row;
 }
 
-static double larger_mean(const struct listing *listing, const struct item *item, enum measure measure) {
+static double larger_mean(const struct comparer *listing, const struct item *item, enum measure measure) {
     return MAX(mean_of(listing->comparison, A, series(item, measure)),
                mean_of(listing->comparison, B, series(item, measure)));
 }
 
-static bool is_listed(const struct listing *listing, struct change change) {
+static bool is_listed(const struct comparer *listing, struct change change) {
     return change.stands_out || (listing->comparison->all_rows && (change.a > 0 || change.b > 0));
 }
 
-static json_t *list_regions(struct listing *listing) {
+static json_t *list_regions(struct comparer *listing) {
     const GPtrArray *items = listing->ledger.books[REGIONS];
     json_t *rows = json_array();
     const char *doubt = NULL;
@@ -126,7 +126,7 @@ static json_t *list_regions(struct listing *listing) {
 }
 
 // A change that is spread over many callees shows only in the inclusive time of the deepest path above them.
-static json_t *list_paths(struct listing *listing) {
+static json_t *list_paths(struct comparer *listing) {
     const GPtrArray *items = listing->ledger.books[PATHS];
     g_autofree bool *explained = g_new0(bool, items->len + 1);
     json_t *rows = json_array();
@@ -170,7 +170,7 @@ static bool all_runs_have(const Comparison *comparison, const char *counter) {
 }
 
 // The keys name the COUNT and the AMOUNT of the book's items, or are NULL. The last of them gives "delta".
-static json_t *list_counts(struct listing *listing, enum book book, const char *count_key,
+static json_t *list_counts(struct comparer *listing, enum book book, const char *count_key,
                            const char *amount_key) {
     const GPtrArray *items = listing->ledger.books[book];
     json_t *rows = json_array();
@@ -199,7 +199,7 @@ static json_t *list_counts(struct listing *listing, enum book book, const char *
     return rows;
 }
 
-static json_t *describe_side(const struct listing *listing, enum side side) {
+static json_t *describe_side(const struct comparer *listing, enum side side) {
     const Comparison *comparison = listing->comparison;
     json_t *runs = json_array();
     for (uint32_t run = first_of(comparison, side); run < end_of(comparison, side); run++) {
@@ -208,11 +208,21 @@ static json_t *describe_side(const struct listing *listing, enum side side) {
         if (!is_set(row, "complete"))
             note(listing, format("%s is incomplete, so it may lack part of the work.", text_at(row, "run")));
     }
-    static const char *const settings[] = {"parameters", "ranks", "compilers", "revision"};
-    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
-        if (fact_varies(runs, settings[i]))
-            note(listing,
-                 format("The runs of %c count as repeats, but differ in their %s.", "AB"[side], settings[i]));
+    static const struct {
+        enum fact fact;
+        const char *name;
+    } settings[] = {
+        {PARAMETERS, "parameters"}, {RANKS, "ranks"}, {COMPILERS, "compilers"}, {REVISION, "revision"}};
+    const struct facts first = facts_of(&repeat_at(comparison, first_of(comparison, side))->summary);
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
+        bool varies = false;
+        for (uint32_t run = first_of(comparison, side); run < end_of(comparison, side); run++)
+            varies |= facts_of(&repeat_at(comparison, run)->summary).texts[settings[i].fact] !=
+                      first.texts[settings[i].fact];
+        if (varies)
+            note(listing, format("The runs of %c count as repeats, but differ in their %s.", "AB"[side],
+                                 settings[i].name));
+    }
     double total = 0;
     for (uint32_t i = 0; i < listing->ledger.books[REGIONS]->len; i++)
         total += mean_of(comparison, side, series(listing->ledger.books[REGIONS]->pdata[i], EXCLUSIVE));
@@ -220,21 +230,18 @@ static json_t *describe_side(const struct listing *listing, enum side side) {
                      (json_int_t)repeat_at(comparison, first_of(comparison, side))->ranks, "total_s", total);
 }
 
-static json_t *list_settings(const json_t *sides) {
+static json_t *list_settings(const Comparison *comparison) {
     json_t *rows = json_array();
-    for (size_t i = 0; run_facts[i][0]; i++) {
-        const char *texts[SIDES];
-        for (enum side side = A; side < SIDES; side++)
-            texts[side] = fact_text(json_array_get(json_object_get(json_array_get(sides, side), "runs"), 0),
-                                    run_facts[i][0]);
-        if (!g_str_equal(texts[A], texts[B]))
-            json_array_append_new(
-                rows, json_pack("{ss s[s s]}", "name", run_facts[i][1], "values", texts[A], texts[B]));
-    }
+    const struct facts a = facts_of(&repeat_at(comparison, 0)->summary),
+                       b = facts_of(&repeat_at(comparison, comparison->first_of_b)->summary);
+    for (enum fact fact = 0; fact < FACTS; fact++)
+        if (a.texts[fact] != b.texts[fact])
+            json_array_append_new(rows, json_pack("{ss s[s s]}", "name", fact_headings[fact], "values",
+                                                  a.texts[fact], b.texts[fact]));
     return rows;
 }
 
-static void note_method(const struct listing *listing) {
+static void note_method(const struct comparer *listing) {
     const Comparison *comparison = listing->comparison;
     if (comparison->per_rank)
         note(listing, "Times and counts are means for one rank.");
@@ -259,7 +266,7 @@ static void note_method(const struct listing *listing) {
 }
 
 json_t *compare(const Comparison *comparison) {
-    struct listing listing = {.comparison = comparison, .notes = json_array()};
+    struct comparer listing = {.comparison = comparison, .notes = json_array()};
     fill_ledger(&listing.ledger, comparison);
     prepare_judge(&listing.judge, &listing.ledger);
     g_autofree double *runtimes = g_new(double, comparison->repeats->len);
@@ -269,8 +276,8 @@ json_t *compare(const Comparison *comparison) {
     for (enum side side = A; side < SIDES; side++)
         json_array_append_new(sides, describe_side(&listing, side));
     json_t *document = json_pack("{si so so sb so so}", "format", 1, "sides", sides, "settings",
-                                 comparison->across_ranks ? json_array() : list_settings(sides), "per_rank",
-                                 comparison->per_rank, "runtime",
+                                 comparison->across_ranks ? json_array() : list_settings(comparison),
+                                 "per_rank", comparison->per_rank, "runtime",
                                  time_row(comparison, judge_runtime(&listing.judge, runtimes), runtimes),
                                  "notes", listing.notes);
     json_object_set_new(document, "regions", list_regions(&listing));

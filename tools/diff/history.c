@@ -1,11 +1,10 @@
 #include "diff/history.h"
 #include "common/text.h"
 
-const char *const run_facts[][2] = {{"command", "Command"},   {"parameters", "Parameters"},
-                                    {"ranks", "Ranks"},       {"threads", "Threads"},
-                                    {"hosts", "Host"},        {"compilers", "Compiler"},
-                                    {"revision", "Revision"}, {"mode", "Mode"},
-                                    {"note", "Note"},         {NULL, NULL}};
+const char *const fact_headings[FACTS] = {
+    [COMMAND] = "Command", [PARAMETERS] = "Parameters", [RANKS] = "Ranks",       [THREADS] = "Threads",
+    [HOSTS] = "Host",      [COMPILERS] = "Compiler",    [REVISION] = "Revision", [MODE] = "Mode",
+    [NOTE] = "Note"};
 
 bool gather_runs(GPtrArray *names, const char *operand, GError **error) {
     g_auto(Run) run = {0};
@@ -21,70 +20,58 @@ bool gather_runs(GPtrArray *names, const char *operand, GError **error) {
     return names->len > known || tare_fail(error, "%s", no_run->message);
 }
 
-static json_t *list_hosts(const Summary *summary) {
-    g_autoptr(json_t) seen = json_object();
-    json_t *hosts = json_array(), *process;
-    size_t i;
-    json_array_foreach(summary->processes, i, process) {
-        const char *host = text_at(process, "host");
-        if (*host && !json_object_get(seen, host))
-            json_array_append_new(hosts, json_string(host));
-        json_object_set_new(seen, host, json_true());
+static GArray *list_hosts(const Summary *summary) {
+    g_autoptr(GHashTable) index = new_row_index();
+    GArray *hosts = NEW_ROWS(const char *);
+    for (uint32_t i = 0; i < summary->processes->len; i++) {
+        const struct tare_process_profile *process = summary->processes->pdata[i];
+        if (*process->host)
+            obtain_row(hosts, index, &process->host, "%s", process->host);
     }
     return hosts;
 }
 
 json_t *describe_run(const Summary *summary) {
-    uint32_t threads = 0;
-    for (uint32_t i = 0; i < summary->threads->len; i++)
-        threads += !thread_at(summary, i)->is_device;
+    const struct tare_run_profile *run = summary->run;
+    g_autoptr(GArray) hosts = list_hosts(summary);
     json_t *row =
-        json_pack("{so sf sO so si sb sb}", "run", tare_json_text(summary->name), "runtime_s",
-                  summary->runtime, "parameters", summary->parameters, "hosts", list_hosts(summary),
-                  "threads", threads, "complete", is_set(summary->run, "complete"), "live", summary->is_live);
-    static const char *const copied[] = {"program", "command",   "date",     "ranks",
-                                         "mode",    "compilers", "revision", "note"};
-    for (size_t i = 0; i < G_N_ELEMENTS(copied); i++) {
-        json_t *value = json_object_get(summary->run, copied[i]);
-        json_object_set(row, copied[i], value ? value : json_null());
-    }
+        JSON_OBJECT(MEMBER("run", summary->name), MEMBER("runtime_s", summary->runtime),
+                    MEMBER("parameters", tare_parameters_to_json(summary->parameters)),
+                    MEMBER("hosts", tare_json_texts(hosts)), MEMBER("threads", count_threads(summary)),
+                    MEMBER("complete", run->is_complete), MEMBER("live", summary->is_live),
+                    MEMBER("program", run->program), MEMBER("command", tare_json_texts(run->command)),
+                    MEMBER("date", run->date), MEMBER("ranks", run->ranks), MEMBER("mode", mode_name(run)),
+                    MEMBER("compilers", tare_json_texts(run->compilers)),
+                    MEMBER("revision", *run->revision ? JSON_VALUE(run->revision) : json_null()),
+                    MEMBER("note", run->note));
+    if (run->is_archive)
+        JSON_ADD(row, MEMBER("command", json_null()), MEMBER("date", json_null()),
+                 MEMBER("compilers", json_null()), MEMBER("note", json_null()));
     return row;
-}
-
-static const char *plain(const json_t *value) {
-    return json_is_string(value)   ? json_string_value(value)
-           : json_is_number(value) ? format("%.15g", json_number_value(value))
-                                   : "";
 }
 
 static const char *as_argument(const char *word) {
     g_autofree char *quoted = g_shell_quote(word);
-    return *word && !strpbrk(word, " \t\n'\"\\$`;&|<>()*?[]{}#~!") ? word : format("%s", quoted);
+    return *word && !strpbrk(word, " \t\n'\"\\$`;&|<>()*?[]{}#~!") ? word : tare_intern(quoted);
 }
 
-const char *fact_text(const json_t *row, const char *key) {
+struct facts facts_of(const Summary *summary) {
     enum { SHORT_COMMIT = 10, MOST_HOSTS = 3 };
-    json_t *value = json_object_get(row, key), *part;
-    const bool is_command = g_str_equal(key, "command");
-    if (g_str_equal(key, "revision"))
-        return format("%.*s%s", SHORT_COMMIT, plain(value), g_str_has_suffix(plain(value), "+") ? "+" : "");
-    if (g_str_equal(key, "hosts") && json_array_size(value) > MOST_HOSTS)
-        return format("%s and %zu more", plain(json_array_get(value, 0)), json_array_size(value) - 1);
-    g_autoptr(GString) text = g_string_new(plain(value));
-    const char *name;
-    size_t i;
-    json_object_foreach(value, name, part)
-        g_string_append_printf(text, "%s%s=%s", text->len ? "," : "", name, plain(part));
-    json_array_foreach(value, i, part) {
-        g_string_append(text, i == 0 ? "" : is_command ? " " : ", ");
-        g_string_append(text, is_command ? as_argument(plain(part)) : plain(part));
-    }
-    return format("%s", text->str);
-}
-
-bool fact_varies(const json_t *rows, const char *key) {
-    for (size_t i = 1; i < json_array_size(rows); i++)
-        if (!g_str_equal(fact_text(json_array_get(rows, 0), key), fact_text(json_array_get(rows, i), key)))
-            return true;
-    return false;
+    const struct tare_run_profile *run = summary->run;
+    g_autoptr(GArray) hosts = list_hosts(summary);
+    const char *parameters = format_parameters(summary->parameters), *unread = run->unread_parameters;
+    return (struct facts){{
+        [COMMAND] = join_texts(run->command, " ", as_argument),
+        [PARAMETERS] = format("%s%s%s", parameters, *parameters && *unread ? ", " : "", unread),
+        [RANKS] = format("%u", run->ranks),
+        [THREADS] = format("%u", count_threads(summary)),
+        [HOSTS] = hosts->len > MOST_HOSTS
+                      ? format("%s and %u more", g_array_index(hosts, char *, 0), hosts->len - 1)
+                      : join_texts(hosts, ", ", tare_intern),
+        [COMPILERS] = join_texts(run->compilers, ", ", tare_intern),
+        [REVISION] =
+            format("%.*s%s", SHORT_COMMIT, run->revision, g_str_has_suffix(run->revision, "+") ? "+" : ""),
+        [MODE] = tare_intern(mode_name(run)),
+        [NOTE] = tare_intern(run->note),
+    }};
 }

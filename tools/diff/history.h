@@ -10,10 +10,15 @@ bool gather_runs(GPtrArray *names, const char *operand, GError **error);
 // One row of `tare runs --json`.
 json_t *describe_run(const Summary *summary);
 
-// The facts of such a row that a user chooses, with their headings. The list ends in NULL.
-extern const char *const run_facts[][2];
-// "" if the row lacks it.
-const char *fact_text(const json_t *row, const char *key);
-bool fact_varies(const json_t *rows, const char *key);
+// The facts of a run that a user chooses.
+enum fact { COMMAND, PARAMETERS, RANKS, THREADS, HOSTS, COMPILERS, REVISION, MODE, NOTE, FACTS };
+extern const char *const fact_headings[FACTS];
+
+// Interned texts; "" for one that the run lacks.
+struct facts {
+    const char *texts[FACTS];
+};
+
+struct facts facts_of(const Summary *summary);
 
 #endif

@@ -1,21 +1,12 @@
 #include "diff/ledger.h"
 #include "diff/pairing.h"
 
-static void *key_of(uint32_t high, uint32_t low) {
-    return GSIZE_TO_POINTER((size_t)high << 32 | low);
-}
-
-// GLib's hash of a pointer drops its high half.
-static guint hash_key(const void *key) {
-    return (guint)(GPOINTER_TO_SIZE(key) * 0x9e3779b97f4a7c15 >> 32);
-}
-
 struct item *find_region(const Ledger *ledger, GQuark key) {
-    return g_hash_table_lookup(ledger->by_key[REGIONS], key_of(0, key));
+    return g_hash_table_lookup(ledger->by_key[REGIONS], tare_pair(0, key));
 }
 
 static void *path_key(const struct item *parent, const struct item *region) {
-    return key_of(parent ? parent->number : 0, region->number);
+    return tare_pair(parent ? parent->number : 0, region->number);
 }
 
 struct item *find_path(const Ledger *ledger, const struct item *parent, const struct item *region) {
@@ -55,13 +46,13 @@ static void add(const struct entry *entry, struct item *item, enum measure measu
     series(item, measure)[entry->run] += entry->scale * value;
 }
 
-static bool is_estimated(const struct totals *totals) {
-    return totals->timed_calls < totals->calls || (!totals->calls && totals->inclusive[TIME] > 0);
+static bool is_estimated(const struct tare_totals *totals) {
+    return totals->timed_calls < totals->calls || (!totals->calls && totals->time.inclusive > 0);
 }
 
-static void add_totals(const struct entry *entry, struct item *item, const struct totals *totals) {
-    add(entry, item, EXCLUSIVE, totals->exclusive[TIME]);
-    add(entry, item, INCLUSIVE, totals->inclusive[TIME]);
+static void add_totals(const struct entry *entry, struct item *item, const struct tare_totals *totals) {
+    add(entry, item, EXCLUSIVE, totals->time.exclusive);
+    add(entry, item, INCLUSIVE, totals->time.inclusive);
     add(entry, item, COUNT, (double)totals->calls);
     item->estimated |= is_estimated(totals);
 }
@@ -70,35 +61,35 @@ static void enter_regions(const struct entry *entry) {
     const struct tare_definitions *definitions = &entry->summary->definitions;
     g_autofree GQuark *keys = region_keys(entry->ledger->shared_names, definitions);
     for (uint32_t i = 0; i < definitions->regions->len; i++) {
-        const struct totals *totals = &entry->summary->regions[i].totals;
+        const struct tare_totals *totals = &totals_of(entry->summary, i)->totals;
         const struct tare_region *region = tare_region(definitions, i);
-        entry->regions[i] = obtain(entry->ledger, REGIONS, key_of(0, keys[i]), region);
+        entry->regions[i] = obtain(entry->ledger, REGIONS, tare_pair(0, keys[i]), region);
         add_totals(entry, entry->regions[i], totals);
         for (uint32_t j = 0; j < definitions->counters->len && totals->calls; j++) {
             const char *name = definitions->counters->pdata[j];
             struct item *item =
-                obtain(entry->ledger, COUNTERS, key_of(g_quark_from_string(name), keys[i]), region);
+                obtain(entry->ledger, COUNTERS, tare_pair(g_quark_from_string(name), keys[i]), region);
             item->counter = name;
-            add(entry, item, AMOUNT, totals->exclusive[FIRST_COUNTER + j]);
+            add(entry, item, AMOUNT, totals->counters[j].exclusive);
         }
     }
 }
 
 static void enter_paths(const struct entry *entry) {
     const Summary *summary = entry->summary;
-    g_autofree struct item **items = g_new0(struct item *, summary->paths->len);
-    for (uint32_t i = 1; i < summary->paths->len; i++) {
-        const struct call_path *path = path_at(summary, i);
+    g_autofree struct item **items = g_new0(struct item *, summary->tree.paths->len);
+    for (uint32_t i = 1; i < summary->tree.paths->len; i++) {
+        const struct tare_call_path *path = path_at(summary, i);
         struct item *region = entry->regions[path->region];
         items[i] = obtain(entry->ledger, PATHS, path_key(items[path->parent], region), region_of(summary, i));
         items[i]->parent = items[path->parent];
         add_totals(entry, items[i], &path->totals);
         // A timed region has what the samples leave of its time, so it shares in their noise.
-        double sampled = is_estimated(&path->totals) ? path->totals.exclusive[TIME] : 0;
+        double sampled = is_estimated(&path->totals) ? path->totals.time.exclusive : 0;
         for (uint32_t child = path->first_child; child; child = path_at(summary, child)->next_sibling)
             if (is_estimated(&path_at(summary, child)->totals))
-                sampled += path_at(summary, child)->totals.inclusive[TIME];
-        sampled = MIN(sampled, path->totals.exclusive[TIME]);
+                sampled += path_at(summary, child)->totals.time.inclusive;
+        sampled = MIN(sampled, path->totals.time.exclusive);
         add(entry, items[i], SAMPLED, sampled);
         add(entry, region, SAMPLED, sampled);
     }
@@ -116,7 +107,7 @@ static void enter_loops_of(const struct entry *entry, uint32_t region, GArray *l
     if (!g_hash_table_contains(ledger->known_loops, function))
         g_hash_table_insert(ledger->known_loops, function, g_array_ref(loops));
     // Repeats must get the same pairing, even if their counts vary.
-    void *shape = key_of(function->number, loops->len);
+    void *shape = tare_pair(function->number, loops->len);
     if (!g_hash_table_contains(ledger->loop_partners, shape))
         g_hash_table_insert(ledger->loop_partners, shape,
                             pair_loops(g_hash_table_lookup(ledger->known_loops, function), loops));
@@ -125,7 +116,7 @@ static void enter_loops_of(const struct entry *entry, uint32_t region, GArray *l
         const struct loop_facts *facts = &g_array_index(loops, struct loop_facts, i);
         const struct tare_loop *loop = tare_loop(&entry->summary->definitions, facts->number);
         struct item *item =
-            obtain(ledger, LOOPS, key_of(function->number, partners[i]),
+            obtain(ledger, LOOPS, tare_pair(function->number, partners[i]),
                    &(struct tare_region){.name = function->name, .file = loop->file, .line = loop->line});
         add(entry, item, COUNT, (double)facts->totals.entries);
         add(entry, item, AMOUNT, (double)facts->totals.iterations);
@@ -152,32 +143,20 @@ static void enter_loops(const struct entry *entry) {
     }
 }
 
-static void enter_route(const struct entry *entry, const char *way, uint32_t from, uint32_t to,
-                        const json_int_t totals[2]) {
-    struct item *item = obtain(entry->ledger, MESSAGES,
-                               key_of(0, g_quark_from_string(format("%s %u %u", way, from, to))), NULL);
-    item->name = way;
+static void enter_route(const struct entry *entry, const struct route *route, uint32_t from, uint32_t to) {
+    struct item *item = obtain(entry->ledger, MESSAGES, tare_pair(from, to * TARE_WAYS + route->way), NULL);
+    item->name = tare_way_names[route->way];
     item->from = from;
     item->to = to;
-    add(entry, item, COUNT, (double)totals[0]);
-    add(entry, item, AMOUNT, (double)totals[1]);
+    add(entry, item, COUNT, (double)route->count);
+    add(entry, item, AMOUNT, (double)route->bytes);
 }
 
 static void enter_messages(const struct entry *entry, bool by_route) {
-    for (uint32_t i = 0; i < entry->summary->threads->len; i++) {
-        const struct thread_totals *thread = thread_at(entry->summary, i);
-        json_t *row;
-        size_t j;
-        json_array_foreach(thread->traffic, j, row) {
-            const char *way;
-            json_int_t peer, totals[2];
-            if (json_unpack(row, "[s I I I]", &way, &peer, &totals[0], &totals[1]) != 0)
-                continue;
-            const uint32_t ends[] = {thread->rank, (uint32_t)peer}, inward = g_str_equal(way, "get");
-            enter_route(entry, way, TARE_NONE, TARE_NONE, totals);
-            if (by_route)
-                enter_route(entry, way, ends[inward], ends[!inward], totals);
-        }
+    TARE_FOR_EACH (const struct route, route, entry->summary->routes) {
+        enter_route(entry, route, TARE_NONE, TARE_NONE);
+        if (by_route)
+            enter_route(entry, route, route->from, route->to);
     }
 }
 
@@ -185,10 +164,10 @@ void fill_ledger(Ledger *ledger, const Comparison *comparison) {
     *ledger = (Ledger){.comparison = comparison,
                        .shared_names = find_shared_names(comparison),
                        .known_loops = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
-                       .loop_partners = g_hash_table_new_full(hash_key, NULL, NULL, g_free)};
+                       .loop_partners = tare_pair_table_new(g_free)};
     for (enum book book = 0; book < BOOKS; book++) {
         ledger->books[book] = g_ptr_array_new_with_free_func(g_free);
-        ledger->by_key[book] = g_hash_table_new(hash_key, NULL);
+        ledger->by_key[book] = tare_pair_table_new(NULL);
     }
     // A rank's number means the same on both sides only if they have the same ranks.
     bool by_route = !comparison->per_rank;

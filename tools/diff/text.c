@@ -108,10 +108,6 @@ static const struct {
     {"counters", "Counters", "Change|By|Value|<Counter|*Region|<Source", add_counter},
 };
 
-static const char *title(const char *text, size_t count, size_t most_rows) {
-    return count > most_rows ? format("%s (%zu of %zu)", text, most_rows, count) : text;
-}
-
 static void print_side(const json_t *document, enum side side) {
     const json_t *facts = json_array_get(json_object_get(document, "sides"), side),
                  *runs = json_object_get(facts, "runs");
@@ -154,7 +150,7 @@ static void print_alignment(const json_t *alignment, size_t most_rows) {
         print_parting(json_array_get(partings, i));
 }
 
-static void print_sentences(const json_t *sentences, const char *heading) {
+static void print_list(const json_t *sentences, const char *heading) {
     for (size_t i = 0; i < json_array_size(sentences); i++) {
         if (i == 0)
             print_heading(heading);
@@ -182,6 +178,6 @@ void print_comparison(const json_t *document, size_t most_rows) {
         print_heading("No region, loop or message changed by more than noise.");
     if (json_object_get(document, "alignment"))
         print_alignment(json_object_get(document, "alignment"), most_rows);
-    print_sentences(json_object_get(document, "notes"), "Notes");
-    print_sentences(json_object_get(document, "failures"), "Failed");
+    print_list(json_object_get(document, "notes"), "Notes");
+    print_list(json_object_get(document, "failures"), "Failed");
 }

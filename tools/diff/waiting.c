@@ -91,7 +91,7 @@ bool measure_waiting(const Ledger *ledger) {
     bool measured = true;
     for (uint32_t run = 0; run < comparison->repeats->len; run++)
         measured &= repeat_at(comparison, run)->run.anchor &&
-                    !integer_at(repeat_at(comparison, run)->summary.incidents, "trace_limit");
+                    !repeat_at(comparison, run)->summary.incidents[TARE_TRACE_LIMIT];
     for (uint32_t run = 0; measured && run < comparison->repeats->len; run++)
         measured = replay_run(ledger, run);
     return measured;

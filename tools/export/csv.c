@@ -24,7 +24,8 @@ static void put_cell(FILE *file, const json_t *value) {
         json_dumpf(value, file, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
 }
 
-// The members of an inner object become columns such as "counters.PAPI_TOT_INS". Lists have no cell.
+// The members of an inner object become columns such as "counters.PAPI_TOT_INS". Lists have no cell. Takes
+// the row.
 static json_t *flatten(json_t *row) {
     json_t *cells = json_object(), *value, *inner;
     const char *key, *inner_key;
@@ -34,6 +35,7 @@ static json_t *flatten(json_t *row) {
         if (!json_is_object(value) && !json_is_array(value))
             json_object_set(cells, key, value);
     }
+    json_decref(row);
     return cells;
 }
 
@@ -50,48 +52,52 @@ static void put_line(FILE *file, json_t *columns, const json_t *cells) {
     fputs("\r\n", file);
 }
 
-static json_t *find_table(json_t *report, const char *name, GError **error) {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    const char *key;
-    json_t *value;
-    json_object_foreach(
-        report, key, value) if (json_is_object(json_array_get(value, 0)) ||
-                                (g_str_equal(key, name) && json_is_array(value) && !json_array_size(value)))
-        g_ptr_array_add(names, (char *)key);
-    g_ptr_array_add(names, NULL);
-    const int choice = choose("--table", name, (const char *const *)names->pdata, error);
-    return choice < 0 ? NULL : json_object_get(report, names->pdata[choice]);
+static const struct listing *table_named(const Report *report, const char *name) {
+    TARE_FOR_EACH (const struct listing, table, report->tables)
+        if (g_str_equal(table->key, name))
+            return table;
+    return NULL;
 }
 
 // That takes another pass over the trace, which the other tables are spared.
-static bool add_waits(json_t *report, const struct export *request, GError **error) {
-    g_auto(Run) run = {0};
-    if (!find_run(request->runs[0], &run, error))
-        return false;
+static bool analyse_trace(Report *report, Run *run, GError **error) {
     g_autoptr(json_t) waits =
-        run.anchor ? analyse_waits(&run, request->selection, TARE_ALONE, error) : json_object();
-    json_array_extend(json_object_get(waits, "findings"), json_object_get(report, "findings"));
-    json_object_update(report, waits);
+        run->anchor ? analyse_waits(run, report->summary->selection, TARE_ALONE, error) : json_object();
+    add_waits(report, waits);
     return waits != NULL;
 }
 
+static bool refuse_table(const Report *report, const char *name, GError **error) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    TARE_FOR_EACH (const struct listing, table, report->tables)
+        if (table->rows->len)
+            g_ptr_array_add(names, (char *)table->key);
+    g_ptr_array_add(names, NULL);
+    return choose("--table", name, (const char *const *)names->pdata, error) >= 0;
+}
+
 bool export_csv(const struct export *request, GError **error) {
+    g_auto(Run) run = {0};
     g_auto(Summary) summary = {0};
-    if (!load_exported_summary(&summary, request, error))
+    if (!find_finished_run(request->runs[0], &run, error) ||
+        !load_summary(&summary, &run, request->selection, error))
         return false;
-    g_autoptr(json_t) report = make_report(&summary), columns = json_object();
+    g_auto(Report) report;
+    make_report(&report, &summary, run.anchor);
     const char *name = request->table ? request->table : "regions";
-    if ((!json_array_size(json_object_get(report, name)) || g_str_equal(name, "findings")) &&
-        !add_waits(report, request, error))
+    const struct listing *table = table_named(&report, name);
+    if ((!table || table->rows == report.findings) && !analyse_trace(&report, &run, error))
         return false;
-    json_t *rows = find_table(report, name, error), *row;
-    size_t i;
-    json_array_foreach(rows, i, row) json_object_update_new(columns, flatten(row));
-    if (json_array_size(rows))
+    if (!(table = table_named(&report, name)))
+        return refuse_table(&report, name, error);
+    g_autoptr(json_t) columns = json_object();
+    for (uint32_t i = 0; i < table->rows->len; i++)
+        json_object_update_new(columns, flatten(describe_row(table, i)));
+    if (table->rows->len)
         put_line(request->file, columns, NULL);
-    json_array_foreach(rows, i, row) {
-        g_autoptr(json_t) cells = flatten(row);
+    for (uint32_t i = 0; i < table->rows->len; i++) {
+        g_autoptr(json_t) cells = flatten(describe_row(table, i));
         put_line(request->file, columns, cells);
     }
-    return rows != NULL;
+    return true;
 }

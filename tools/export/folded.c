@@ -17,14 +17,14 @@ bool export_folded(const struct export *request, GError **error) {
     if (!load_exported_summary(&summary, request, error))
         return false;
     g_autoptr(GString) line = g_string_new(NULL);
-    g_autofree size_t *lengths = g_new0(size_t, summary.paths->len);
-    for (uint32_t index = next_path(&summary, 0); index; index = next_path(&summary, index)) {
-        const struct call_path *path = path_at(&summary, index);
+    g_autofree size_t *lengths = g_new0(size_t, summary.tree.paths->len);
+    for (uint32_t index = 0; (index = tare_next_path(&summary.tree, index));) {
+        const struct tare_call_path *path = path_at(&summary, index);
         g_autofree char *name = frame_name(region_of(&summary, index)->name);
         g_string_append(g_string_truncate(line, lengths[path->parent]), path->parent ? ";" : "");
         lengths[index] = g_string_append(line, name)->len;
-        if (path->totals.exclusive[TIME] > 0.5e-9)
-            fprintf(request->file, "%s %.0f\n", line->str, 1e9 * path->totals.exclusive[TIME]);
+        if (path->totals.time.exclusive > 0.5e-9)
+            fprintf(request->file, "%s %.0f\n", line->str, 1e9 * path->totals.time.exclusive);
     }
     return true;
 }

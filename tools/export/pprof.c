@@ -92,14 +92,14 @@ static uint64_t rounded(double value) {
 
 static void add_sample(struct profile *profile, const Summary *summary, uint32_t path) {
     enum { LOCATIONS = 1, VALUES };
-    const struct totals *totals = &path_at(summary, path)->totals;
+    const struct tare_totals *totals = &path_at(summary, path)->totals;
     for (; path; path = path_at(summary, path)->parent)
         put_varint(profile->part, path_at(summary, path)->region + 1);
     nest(profile->message, LOCATIONS, profile->part);
     put_varint(profile->part, totals->calls);
-    put_varint(profile->part, rounded(1e9 * totals->exclusive[TIME]));
+    put_varint(profile->part, rounded(1e9 * totals->time.exclusive));
     for (uint32_t i = 0; i < summary->definitions.counters->len; i++)
-        put_varint(profile->part, rounded(totals->exclusive[FIRST_COUNTER + i]));
+        put_varint(profile->part, rounded(totals->counters[i].exclusive));
     nest(profile->message, VALUES, profile->part);
     write_message(profile, SAMPLE);
 }
@@ -113,13 +113,13 @@ static void write_profile(struct profile *profile, const Summary *summary) {
     put_number(profile->pending, DEFAULT_SAMPLE_TYPE, time);
     put_number(profile->pending, DURATION, rounded(1e9 * summary->runtime));
     // The last three say that functions, files and lines are known, so that pprof does not look for a binary.
-    put_numbers(profile->message, 1, 0, 0, 0, add_string(profile, text_at(summary->run, "program")), 0, true,
-                true, true);
+    put_numbers(profile->message, 1, 0, 0, 0, add_string(profile, summary->run->program), 0, true, true,
+                true);
     write_message(profile, MAPPING);
     for (uint32_t i = 0; i < summary->definitions.regions->len; i++)
-        if (summary->regions[i].seen)
+        if (totals_of(summary, i)->seen)
             add_region(profile, i + 1, tare_region(&summary->definitions, i));
-    for (uint32_t path = 1; path < summary->paths->len; path++)
+    for (uint32_t path = 1; path < summary->tree.paths->len; path++)
         add_sample(profile, summary, path);
 }
 

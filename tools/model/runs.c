@@ -33,22 +33,22 @@ static void measure(const struct reader *reader, const char *callpath, const cha
 
 static void take_paths(const struct reader *reader, const Summary *summary) {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_set_size(names, (int)summary->paths->len);
-    for (uint32_t index = next_path(summary, 0); index; index = next_path(summary, index)) {
-        const struct call_path *path = path_at(summary, index);
+    g_ptr_array_set_size(names, (int)summary->tree.paths->len);
+    for (uint32_t index = 0; (index = tare_next_path(&summary->tree, index));) {
+        const struct tare_call_path *path = path_at(summary, index);
         const struct tare_region *region = region_of(summary, index);
-        const struct region_totals *whole = &summary->regions[path->region];
+        const struct region_totals *whole = totals_of(summary, path->region);
         const char *name = names->pdata[index] =
                        join_path(reader->dataset, names->pdata[path->parent], region->name),
                    *place = format_place(region->file, region->line);
         // The sum over threads would hide strong scaling, and their mean would hide serial code.
-        const double total = whole->totals.exclusive[TIME],
+        const double total = whole->totals.time.exclusive,
                      busiest = total > 0 ? whole->most_on_a_thread / total : 0;
-        measure(reader, name, "time", region->name, place, path->totals.exclusive[TIME] * busiest);
+        measure(reader, name, "time", region->name, place, path->totals.time.exclusive * busiest);
         measure(reader, name, "calls", region->name, place, (double)path->totals.calls / reader->ranks);
         for (uint32_t i = 0; i < summary->definitions.counters->len; i++)
             measure(reader, name, summary->definitions.counters->pdata[i], region->name, place,
-                    path->totals.exclusive[FIRST_COUNTER + i] / reader->ranks);
+                    path->totals.counters[i].exclusive / reader->ranks);
     }
 }
 
@@ -126,7 +126,7 @@ static bool take_bytes(const struct reader *reader, struct tare_archive *archive
 static bool may_move_bytes(const Summary *summary) {
     for (uint32_t i = 0; i < summary->definitions.regions->len; i++) {
         const uint32_t kind = tare_region(&summary->definitions, i)->kind;
-        if (summary->regions[i].seen && (kind == TARE_REGION_MPI || kind >= TARE_REGION_SHMEM))
+        if (totals_of(summary, i)->seen && (kind == TARE_REGION_MPI || kind >= TARE_REGION_SHMEM))
             return true;
     }
     return false;
@@ -140,7 +140,9 @@ static json_t *setting_of(const Summary *summary, double ranks) {
         threads = MAX(threads, here);
     }
     json_t *setting = json_pack("{sf sf}", "p", ranks, "threads", (double)threads);
-    json_object_update(setting, summary->parameters);
+    TARE_FOR_EACH (const struct tare_parameter, parameter, summary->parameters)
+        json_object_set_new(setting, parameter->name,
+                            parameter->text ? JSON_VALUE(parameter->text) : JSON_VALUE(parameter->number));
     return setting;
 }
 
@@ -149,11 +151,11 @@ bool read_run(Dataset *dataset, const char *name, GError **error) {
     g_auto(Summary) summary = {0};
     if (!find_finished_run(name, &run, error) || !load_summary(&summary, &run, NULL, error))
         return false;
-    if (!is_set(summary.run, "complete")) {
+    if (!summary.run->is_complete) {
         fprintf(stderr, "tare: %s is left out, because its program has not run to its end\n", name);
         return true;
     }
-    struct reader reader = {dataset, .ranks = MAX(number_at(summary.run, "ranks"), 1)};
+    struct reader reader = {dataset, .ranks = MAX(summary.run->ranks, 1)};
     g_autoptr(json_t) setting = setting_of(&summary, reader.ranks);
     if (!obtain_point(dataset, setting, name, &reader.point, error))
         return false;

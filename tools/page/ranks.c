@@ -1,65 +1,57 @@
 // The charts that have a mark for each thread or rank. Where there are too many, neighbours share a mark.
-#include "common/text.h"
 #include "page/report.h"
 
 enum { MOST_BARS = 128, MOST_BLOCKS = 128 };
 
-static json_t *identify(const json_t *thread) {
-    return json_pack("{sI sI sb}", "rank", integer_at(thread, "rank"), "thread", integer_at(thread, "thread"),
-                     "device", is_set(thread, "device"));
+static json_t *identify(const struct thread_totals *thread) {
+    return JSON_OBJECT(MEMBER("rank", thread->facts->rank), MEMBER("thread", thread->facts->thread),
+                       MEMBER("device", thread->facts->is_device));
 }
 
-static double user_time(const json_t *thread) {
-    return number_at(json_object_get(thread, "seconds_by_kind"), "user");
-}
-
-// Each bar has the mean of its threads, and the one that spent the longest in the user's code.
-json_t *make_balance(const json_t *threads) {
-    const size_t count = json_array_size(threads), group = (count + MOST_BARS - 1) / MOST_BARS;
-    json_t *bars = json_array(), *seconds;
-    for (size_t first = 0; first < count; first += group) {
-        const size_t size = MIN(group, count - first);
-        const json_t *busiest = json_array_get(threads, first);
-        json_t *means = json_object();
-        for (size_t i = first; i < first + size; i++) {
-            const json_t *thread = json_array_get(threads, i);
-            const char *kind;
-            json_object_foreach(json_object_get(thread, "seconds_by_kind"), kind, seconds)
-                json_object_set_new(
-                    means, kind,
-                    json_real(number_at(means, kind) + json_number_value(seconds) / (double)size));
-            busiest = user_time(thread) > user_time(busiest) ? thread : busiest;
-        }
-        json_array_append_new(bars, json_pack("{so so sI so so sf}", "first",
-                                              identify(json_array_get(threads, first)), "last",
-                                              identify(json_array_get(threads, first + size - 1)), "threads",
-                                              (json_int_t)size, "seconds_by_kind", means, "busiest",
-                                              identify(busiest), "busiest_s", user_time(busiest)));
+// It has the mean of its threads, and the one that spent the longest in the user's code.
+static json_t *make_bar(const struct thread_totals *first, uint32_t count) {
+    const struct thread_totals *busiest = first;
+    double means[TARE_REGION_KIND_COUNT] = {0};
+    for (const struct thread_totals *thread = first; thread < first + count; thread++) {
+        for (uint32_t kind = 0; kind < TARE_REGION_KIND_COUNT; kind++)
+            means[kind] += thread->by_kind[kind] / count;
+        if (thread->by_kind[TARE_REGION_USER] > busiest->by_kind[TARE_REGION_USER])
+            busiest = thread;
     }
+    return JSON_OBJECT(MEMBER("first", identify(first)), MEMBER("last", identify(first + count - 1)),
+                       MEMBER("threads", count), MEMBER("seconds_by_kind", describe_kinds(means)),
+                       MEMBER("busiest", identify(busiest)),
+                       MEMBER("busiest_s", busiest->by_kind[TARE_REGION_USER]));
+}
+
+json_t *make_balance(const Summary *summary) {
+    const uint32_t count = summary->threads->len, group = (count + MOST_BARS - 1) / MOST_BARS;
+    json_t *bars = json_array();
+    for (uint32_t first = 0; first < count; first += group)
+        json_array_append_new(bars, make_bar(&g_array_index(summary->threads, struct thread_totals, first),
+                                             MIN(group, count - first)));
     return bars;
 }
 
-static json_t *add_up_blocks(const json_t *traffic, const char *key, json_int_t block, json_int_t side) {
-    json_t *cells = json_array(), *row;
-    for (json_int_t cell = 0; cell < side * side; cell++)
-        json_array_append_new(cells, json_integer(0));
-    size_t i;
-    json_array_foreach(traffic, i, row) {
-        const json_int_t from = integer_at(row, "from") / block, to = integer_at(row, "to") / block;
-        if (from < 0 || from >= side || to < 0 || to >= side)
-            continue;
-        json_t *sum = json_array_get(cells, (size_t)(from * side + to));
-        json_integer_set(sum, (json_int_t)CLAMP(json_number_value(sum) + number_at(row, key), 0, 9e18));
-    }
-    return cells;
-}
-
 // "bytes" and "count" have `side` rows of senders; each cell covers `block` ranks both ways.
-json_t *make_matrix(const json_t *traffic, json_int_t ranks) {
-    if (!json_array_size(traffic) || ranks < 2)
+json_t *make_matrix(const Summary *summary) {
+    const uint64_t ranks = summary->run->ranks;
+    if (!summary->routes->len || ranks < 2)
         return json_null();
-    const json_int_t block = (ranks + MOST_BLOCKS - 1) / MOST_BLOCKS, side = (ranks + block - 1) / block;
-    return json_pack("{sI sI so so}", "block", block, "side", side, "bytes",
-                     add_up_blocks(traffic, "bytes", block, side), "count",
-                     add_up_blocks(traffic, "count", block, side));
+    const uint64_t block = (ranks + MOST_BLOCKS - 1) / MOST_BLOCKS, side = (ranks + block - 1) / block;
+    g_autofree struct route *cells = g_new0(struct route, side * side);
+    TARE_FOR_EACH (const struct route, route, summary->routes) {
+        if (route->from >= ranks || route->to >= ranks)
+            continue;
+        struct route *cell = &cells[route->from / block * side + route->to / block];
+        cell->bytes += route->bytes;
+        cell->count += route->count;
+    }
+    json_t *bytes = json_array(), *counts = json_array();
+    for (size_t i = 0; i < side * side; i++) {
+        json_array_append_new(bytes, tare_json_count(cells[i].bytes));
+        json_array_append_new(counts, tare_json_count(cells[i].count));
+    }
+    return JSON_OBJECT(MEMBER("block", block), MEMBER("side", side), MEMBER("bytes", bytes),
+                       MEMBER("count", counts));
 }

@@ -1,5 +1,4 @@
 #include "page/report.h"
-#include "common/text.h"
 #include "page/page.h"
 
 // The data leaves room for the scripts in a page of 5 MB. Rows are halved until it fits.
@@ -23,56 +22,39 @@ static json_t *limited(json_t *value, size_t most) {
     return result;
 }
 
-struct ranking {
-    double value;
-    size_t row;
-};
-
-static int by_falling_value(const void *a, const void *b) {
-    const struct ranking *left = a, *right = b;
-    return (left->value < right->value) - (left->value > right->value);
-}
-
-// Of equal rows, the earlier ones are taken.
-static void mark_largest(const json_t *rows, const char *key, size_t count, bool *marks) {
-    g_autoptr(GArray) order = g_array_new(false, false, sizeof(struct ranking));
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        g_array_append_val(order, ((struct ranking){number_at(json_array_get(rows, i), key), i}));
-    g_array_sort(order, by_falling_value);
-    for (size_t i = 0; i < MIN(count, order->len); i++)
-        marks[g_array_index(order, struct ranking, i).row] = true;
-}
-
 // Whichever way the table is sorted, its first rows are right.
-static json_t *largest_regions(const json_t *regions, size_t most) {
-    static const char *const keys[] = {"exclusive_s", "inclusive_s", "calls"};
-    g_autofree bool *marks = g_new0(bool, json_array_size(regions));
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
-        mark_largest(regions, keys[i], json_array_size(regions) <= most ? most : most / G_N_ELEMENTS(keys),
-                     marks);
+static json_t *largest_regions(const Report *report, size_t most) {
+    static const enum region_order orders[] = {BY_EXCLUSIVE, BY_INCLUSIVE, BY_CALLS};
+    g_autofree bool *is_large = g_new0(bool, report->summary->definitions.regions->len);
+    for (size_t i = 0; i < G_N_ELEMENTS(orders); i++) {
+        g_autoptr(GArray) sorted = g_array_copy(report->regions);
+        sort_regions(sorted, report->summary, orders[i]);
+        FOR_EACH_SHOWN (uint32_t, region, sorted, sorted->len <= most ? most : most / G_N_ELEMENTS(orders))
+            is_large[*region] = true;
+    }
     json_t *rows = json_array();
-    for (size_t i = 0; i < json_array_size(regions); i++)
-        if (marks[i]) {
-            json_t *row = json_copy(json_array_get(regions, i));
-            json_object_del(row, "linker_name");
-            json_object_del(row, "inclusive_counters");
-            json_array_append_new(rows, row);
-        }
+    TARE_FOR_EACH (const uint32_t, region, report->regions) {
+        json_t *row = is_large[*region] ? describe_region(report, region) : NULL;
+        json_object_del(row, "linker_name");
+        json_object_del(row, "inclusive_counters");
+        json_array_append_new(rows, row);
+    }
     return rows;
 }
 
-// A parent comes before its children and is at least as wide, so it stays if they do.
-static json_t *widest_paths(const json_t *paths, size_t most) {
-    static const char *const keys[] = {"name",        "kind",        "depth",    "calls",
-                                       "inclusive_s", "exclusive_s", "estimated"};
-    g_autofree bool *marks = g_new0(bool, json_array_size(paths));
-    mark_largest(paths, "inclusive_s", most, marks);
+static json_t *widest_paths(const Report *report, size_t most) {
+    g_autoptr(GArray) paths = longest_paths(report, most);
     json_t *rows = json_array();
-    for (size_t i = 0; i < json_array_size(paths); i++) {
-        json_t *row = marks[i] ? json_object() : NULL;
-        for (size_t j = 0; row && j < G_N_ELEMENTS(keys); j++)
-            json_object_set(row, keys[j], json_object_get(json_array_get(paths, i), keys[j]));
-        json_array_append_new(rows, row);
+    TARE_FOR_EACH (const uint32_t, index, paths) {
+        const struct tare_call_path *path = path_at(report->summary, *index);
+        const struct tare_region *region = region_of(report->summary, *index);
+        json_array_append_new(rows, JSON_OBJECT(MEMBER("name", region->name),
+                                                MEMBER("kind", tare_region_kind_name(region->kind)),
+                                                MEMBER("depth", path->depth - 1),
+                                                MEMBER("calls", path->totals.calls),
+                                                MEMBER("inclusive_s", path->totals.time.inclusive),
+                                                MEMBER("exclusive_s", path->totals.time.exclusive),
+                                                MEMBER("estimated", is_estimate(&path->totals))));
     }
     return rows;
 }
@@ -127,53 +109,44 @@ static json_t *merge_ranks(const json_t *rows) {
     return result;
 }
 
-// "row_counts" says how long each table was.
-static json_t *trim(json_t *report, size_t most) {
-    json_t *data = json_object(), *counts = json_object(), *value;
-    const char *key;
-    json_object_foreach(report, key, value) {
-        g_autoptr(json_t) chosen = g_str_equal(key, "regions")     ? largest_regions(value, most)
-                                   : g_str_equal(key, "callpaths") ? widest_paths(value, most)
-                                                                   : json_incref(value);
-        json_object_set_new(data, key, limited(chosen, most));
-        if (json_is_array(value))
-            json_object_set_new(counts, key, json_integer((json_int_t)json_array_size(value)));
+// "row_counts" says how long each table was. Regions and paths are chosen later, and threads are in a chart.
+static json_t *gather_tables(const Report *report, json_t *row_counts) {
+    json_t *tables = describe_report(report);
+    json_object_set_new(row_counts, "notes", json_integer(report->notes->len));
+    TARE_FOR_EACH (const struct listing, table, report->tables) {
+        const bool is_apart = table->rows == report->regions || table->rows == report->paths ||
+                              table->rows == report->summary->threads;
+        g_autoptr(json_t) rows = is_apart ? NULL : describe_rows(table);
+        json_t *merged = is_by_rank(rows) ? merge_ranks(rows) : json_incref(rows);
+        json_object_set_new(row_counts, table->key,
+                            tare_json_count(is_apart ? table->rows->len : json_array_size(merged)));
+        json_object_set_new(tables, table->key, merged);
     }
-    json_object_set_new(data, "row_counts", counts);
-    return data;
+    return tables;
 }
 
-static double total_time(const json_t *regions) {
-    double total = 0;
-    for (size_t i = 0; i < json_array_size(regions); i++)
-        total += number_at(json_array_get(regions, i), "exclusive_s");
-    return total;
-}
-
-bool write_report_page(const char *path, json_t *report, const Run *run, const struct selection *selection,
-                       GError **error) {
-    g_autoptr(json_t) timeline = run->anchor ? make_timeline(run->anchor, selection, error) : json_null();
+bool write_report_page(const char *path, const Report *report, const Run *run, GError **error) {
+    const Summary *summary = report->summary;
+    json_t *timeline = run->anchor ? make_timeline(run->anchor, summary->selection, error) : json_null();
     if (!timeline)
         return false;
-    g_autoptr(json_t) charts =
-        json_pack("{sf sO so so}", "total_s", total_time(json_object_get(report, "regions")), "timeline",
-                  timeline, "balance", make_balance(json_object_get(report, "threads")), "matrix",
-                  make_matrix(json_object_get(report, "traffic"), integer_at(report, "ranks")));
-    g_autoptr(json_t) tables = json_copy(report);
-    const char *key;
-    json_t *value;
-    json_object_foreach(report, key, value) if (is_by_rank(value))
-        json_object_set_new(tables, key, merge_ranks(value));
+    json_t *row_counts = json_object();
+    g_autoptr(json_t)
+        tables = gather_tables(report, row_counts),
+        charts = JSON_OBJECT(MEMBER("row_counts", row_counts), MEMBER("total_s", total_time(summary)),
+                             MEMBER("timeline", timeline), MEMBER("balance", make_balance(summary)),
+                             MEMBER("matrix", make_matrix(summary)));
     for (size_t most = MOST_ROWS;; most /= 2) {
-        g_autoptr(json_t) data = trim(tables, most);
-        json_object_del(data, "threads");
+        JSON_ADD(tables, MEMBER("regions", largest_regions(report, most)),
+                 MEMBER("callpaths", widest_paths(report, most)));
+        g_autoptr(json_t) data = limited(tables, most);
         json_object_set_new(data, "sources", make_sources(data, run));
         json_object_update(data, charts);
         g_autoptr(GString) text = embedded_json(data);
         if (text->len > LARGEST_DATA && most)
             continue;
-        const char *program = text_at(data, "program");
-        g_autofree char *name = *program ? g_path_get_basename(program) : g_strdup(text_at(data, "run"));
+        g_autofree char *name =
+            *summary->run->program ? g_path_get_basename(summary->run->program) : g_strdup(summary->name);
         return write_page(
             path, name, data,
             (const char *[]){"page/report.css", "page/charts.js", "page/plot.js", "page/report.js", NULL},

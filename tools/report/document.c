@@ -1,207 +1,164 @@
-#include "report/accounts.h"
+// The report as JSON.
+#include "report/report.h"
 
-static json_t *count(uint64_t value) {
-    return json_integer((json_int_t)MIN(value, INT64_MAX));
-}
+#include <math.h>
 
 json_t *with_region(json_t *object, const char *key, const struct tare_region *region) {
-    json_object_set_new(object, key, json_string(region->name));
-    json_object_set_new(object, "file", json_string(region->file));
-    json_object_set_new(object, "line", json_integer(region->line));
-    return object;
+    return JSON_ADD(object, MEMBER(key, region->name), MEMBER("file", region->file),
+                    MEMBER("line", region->line));
 }
 
-// The counters of a PAPI preset pair, and the name of their ratio.
-static const char *const ratios[][3] = {
-    {"PAPI_TOT_INS", "PAPI_TOT_CYC", "instructions per cycle"},
-    {"perf::INSTRUCTIONS", "perf::CYCLES", "instructions per cycle"},
-    {"PAPI_L1_DCM", "PAPI_L1_DCA", "L1 misses per access"},
-    {"PAPI_L2_DCM", "PAPI_L2_DCA", "L2 misses per access"},
-    {"PAPI_BR_MSP", "PAPI_BR_INS", "mispredictions per branch"},
-    {"PAPI_FP_OPS", "PAPI_TOT_CYC", "operations per cycle"},
-};
+uint32_t find_ratios(const Summary *summary, struct ratio ratios[MOST_RATIOS]) {
+    static const struct {
+        const char *numerator, *denominator, *name;
+    } known[MOST_RATIOS] = {
+        {"PAPI_TOT_INS", "PAPI_TOT_CYC", "instructions per cycle"},
+        {"perf::INSTRUCTIONS", "perf::CYCLES", "instructions per cycle"},
+        {"PAPI_L1_DCM", "PAPI_L1_DCA", "L1 misses per access"},
+        {"PAPI_L2_DCM", "PAPI_L2_DCA", "L2 misses per access"},
+        {"PAPI_BR_MSP", "PAPI_BR_INS", "mispredictions per branch"},
+        {"PAPI_FP_OPS", "PAPI_TOT_CYC", "operations per cycle"},
+    };
+    GPtrArray *counters = summary->definitions.counters;
+    uint32_t count = 0;
+    for (size_t i = 0; i < MOST_RATIOS; i++) {
+        struct ratio *ratio = &ratios[count];
+        ratio->name = known[i].name;
+        count +=
+            g_ptr_array_find_with_equal_func(counters, known[i].numerator, g_str_equal, &ratio->numerator) &&
+            g_ptr_array_find_with_equal_func(counters, known[i].denominator, g_str_equal,
+                                             &ratio->denominator);
+    }
+    return count;
+}
 
-static void add_counters(const Summary *summary, json_t *row, const struct totals *totals) {
+static void add_counters(json_t *row, const Summary *summary, const struct tare_totals *totals) {
     const GPtrArray *names = summary->definitions.counters;
-    if (!names->len)
-        return;
     json_t *exclusive = json_object(), *inclusive = json_object(), *derived = json_object();
     for (uint32_t i = 0; i < names->len; i++) {
-        json_object_set_new(exclusive, names->pdata[i],
-                            count((uint64_t)MIN(totals->exclusive[FIRST_COUNTER + i], 9e18)));
-        json_object_set_new(inclusive, names->pdata[i],
-                            count((uint64_t)MIN(totals->inclusive[FIRST_COUNTER + i], 9e18)));
+        json_object_set_new(exclusive, names->pdata[i], tare_json_whole(totals->counters[i].exclusive));
+        json_object_set_new(inclusive, names->pdata[i], tare_json_whole(totals->counters[i].inclusive));
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(ratios); i++)
-        if (json_object_get(exclusive, ratios[i][0]) && json_object_get(exclusive, ratios[i][1]))
-            json_object_set_new(
-                derived, ratios[i][2],
-                number_at(exclusive, ratios[i][1]) > 0
-                    ? json_real(number_at(exclusive, ratios[i][0]) / number_at(exclusive, ratios[i][1]))
-                    : json_null());
-    json_object_update_new(row, json_pack("{so so so}", "counters", exclusive, "inclusive_counters",
-                                          inclusive, "derived", derived));
+    struct ratio ratios[MOST_RATIOS];
+    for (uint32_t i = 0, count = find_ratios(summary, ratios); i < count; i++) {
+        const double value = ratio_in(totals, &ratios[i]);
+        json_object_set_new(derived, ratios[i].name, isfinite(value) ? json_real(value) : json_null());
+    }
+    JSON_ADD(row, MEMBER("counters", exclusive), MEMBER("inclusive_counters", inclusive),
+             MEMBER("derived", derived));
 }
 
-static json_t *row_of(const Summary *summary, const struct tare_region *region, const struct totals *totals) {
-    json_t *row = with_region(json_object(), "name", region);
-    json_object_update_new(
-        row, json_pack("{ss so so sf sf sf sf sb}", "kind", tare_region_kind_name(region->kind), "calls",
-                       count(totals->calls), "timed_calls", count(totals->timed_calls), "inclusive_s",
-                       totals->inclusive[TIME], "exclusive_s", totals->exclusive[TIME], "raw_inclusive_s",
-                       totals->inclusive[RAW_TIME], "raw_exclusive_s", totals->exclusive[RAW_TIME],
-                       "estimated", totals->timed_calls < totals->calls || !totals->calls));
-    add_counters(summary, row, totals);
+static json_t *describe_totals(const Summary *summary, const struct tare_region *region,
+                               const struct tare_totals *totals) {
+    json_t *row = JSON_ADD(
+        with_region(json_object(), "name", region), MEMBER("kind", tare_region_kind_name(region->kind)),
+        MEMBER("calls", totals->calls), MEMBER("timed_calls", totals->timed_calls),
+        MEMBER("inclusive_s", totals->time.inclusive), MEMBER("exclusive_s", totals->time.exclusive),
+        MEMBER("raw_inclusive_s", totals->raw_time.inclusive),
+        MEMBER("raw_exclusive_s", totals->raw_time.exclusive), MEMBER("estimated", is_estimate(totals)));
+    if (summary->definitions.counters->len)
+        add_counters(row, summary, totals);
     return row;
 }
 
-static json_t *list_regions(const Summary *summary) {
-    json_t *rows = json_array();
-    for (uint32_t i = 0; i < summary->definitions.regions->len; i++) {
-        const struct region_totals *region = &summary->regions[i];
-        if (!region->seen)
-            continue;
-        json_t *row = row_of(summary, tare_region(&summary->definitions, i), &region->totals);
-        json_object_set_new(row, "linker_name",
-                            json_string(tare_region(&summary->definitions, i)->linker_name));
-        json_object_set_new(row, "most_on_a_thread_s", json_real(region->most_on_a_thread));
-        if (region->counted_from >= 0)
-            json_object_set_new(row, "counted_from_s", json_real(region->counted_from));
-        json_array_append_new(rows, row);
-    }
-    sort_by(rows, "exclusive_s");
-    return rows;
+json_t *describe_region(const void *report, const void *row) {
+    const Summary *summary = ((const Report *)report)->summary;
+    const struct tare_region *region = tare_region(&summary->definitions, *(const uint32_t *)row);
+    const struct region_totals *sum = totals_of(summary, *(const uint32_t *)row);
+    return JSON_ADD(describe_totals(summary, region, &sum->totals),
+                    MEMBER("linker_name", region->linker_name),
+                    MEMBER("most_on_a_thread_s", sum->most_on_a_thread),
+                    MEMBER("counted_from_s", json_real(sum->counted_from))); // which gives NULL for infinity
 }
 
-static json_t *list_paths(const Summary *summary) {
-    json_t *rows = json_array();
-    g_autofree json_int_t *row_numbers = g_new(json_int_t, summary->paths->len);
-    row_numbers[0] = -1;
-    for (uint32_t index = next_path(summary, 0); index; index = next_path(summary, index)) {
-        const struct call_path *path = path_at(summary, index);
-        json_t *row = row_of(summary, region_of(summary, index), &path->totals);
-        json_object_update_new(row, json_pack("{sI si sb}", "parent", row_numbers[path->parent], "depth",
-                                              path->depth - 1, "recursive", path->recursive));
-        row_numbers[index] = (json_int_t)json_array_size(rows);
-        json_array_append_new(rows, row);
-    }
-    return rows;
+json_t *describe_path(const void *context, const void *row) {
+    const Report *report = context;
+    const struct tare_call_path *path = path_at(report->summary, *(const uint32_t *)row);
+    const json_int_t parent = path->parent ? (json_int_t)report->path_rows[path->parent] : -1;
+    return JSON_ADD(
+        describe_totals(report->summary, region_of(report->summary, *(const uint32_t *)row), &path->totals),
+        MEMBER("parent", json_integer(parent)), MEMBER("depth", path->depth - 1),
+        MEMBER("recursive", path->recursive));
 }
 
-static json_t *list_loops(const Summary *summary) {
-    json_t *rows = json_array();
-    for (uint32_t i = 0; i < summary->definitions.loops->len; i++) {
-        const struct tare_loop *loop = tare_loop(&summary->definitions, i);
-        if (summary->regions[loop->region].seen || summary->loops[i].entries)
-            json_array_append_new(rows, json_pack("{ss ss sI so so}", "function",
-                                                  tare_region(&summary->definitions, loop->region)->name,
-                                                  "file", loop->file, "line", (json_int_t)loop->line,
-                                                  "entries", count(summary->loops[i].entries), "iterations",
-                                                  count(summary->loops[i].iterations)));
-    }
-    sort_by(rows, "iterations");
-    return rows;
+json_t *describe_loop(const void *report, const void *row) {
+    const Summary *summary = ((const Report *)report)->summary;
+    const struct tare_loop *loop = tare_loop(&summary->definitions, *(const uint32_t *)row);
+    const struct loop_totals *totals = &summary->loops[*(const uint32_t *)row];
+    return JSON_OBJECT(MEMBER("function", tare_region(&summary->definitions, loop->region)->name),
+                       MEMBER("file", loop->file), MEMBER("line", loop->line),
+                       MEMBER("entries", totals->entries), MEMBER("iterations", totals->iterations));
 }
 
-static json_t *list_threads(const Summary *summary) {
-    json_t *rows = json_array();
-    for (uint32_t i = 0; i < summary->threads->len; i++) {
-        const struct thread_totals *thread = thread_at(summary, i);
-        json_t *kinds = json_object(), *stack = json_array(), *frame;
-        for (uint32_t kind = 0; kind < TARE_REGION_KIND_COUNT; kind++) {
-            const char *name = kind <= TARE_REGION_USER ? "user" : tare_region_kind_name(kind);
-            if (thread->by_kind[kind] > 0)
-                json_object_set_new(kinds, name, json_real(number_at(kinds, name) + thread->by_kind[kind]));
-        }
-        size_t depth;
-        json_array_foreach(thread->open, depth, frame) json_array_append_new(
-            stack, with_region(json_object(), "name",
-                               tare_region(&summary->definitions, (uint32_t)json_integer_value(frame))));
-        json_array_append_new(rows,
-                              json_pack("{sI sI ss sb sf sf sf sf so so}", "rank", (json_int_t)thread->rank,
-                                        "thread", (json_int_t)thread->thread, "name", thread->name, "device",
-                                        thread->is_device, "start_s", thread->start, "time_s", thread->length,
-                                        "raw_time_s", thread->raw_length, "paused_s", thread->paused,
-                                        "seconds_by_kind", kinds, "last_place", stack));
-    }
-    return rows;
+json_t *describe_kinds(const double seconds[TARE_REGION_KIND_COUNT]) {
+    json_t *kinds = json_object();
+    for (uint32_t kind = 0; kind < TARE_REGION_KIND_COUNT; kind++)
+        if (seconds[kind] > 0)
+            json_object_set_new(kinds, tare_region_kind_name(kind), json_real(seconds[kind]));
+    return kinds;
 }
 
-// The calls of a programming model, by the user's function that made them.
-static json_t *list_call_sites(const Summary *summary) {
-    json_t *rows = json_array();
-    g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
-    for (uint32_t index = 1; index < summary->paths->len; index++) {
-        const struct call_path *path = path_at(summary, index);
-        const struct tare_region *region = region_of(summary, index);
-        if (region->kind < TARE_REGION_MPI || region->kind == TARE_REGION_OTHER)
-            continue;
-        uint32_t caller = path->parent;
-        while (caller && !is_users(region_of(summary, caller)))
-            caller = path_at(summary, caller)->parent;
-        void *key = GSIZE_TO_POINTER((size_t)(caller ? path_at(summary, caller)->region + 1 : 0) << 32 |
-                                     path->region);
-        json_t *row = g_hash_table_lookup(sites, key);
-        if (!row) {
-            row = json_pack("{ss ss}", "call", region->name, "kind", tare_region_kind_name(region->kind));
-            with_region(row, "caller",
-                        caller ? region_of(summary, caller) : &(struct tare_region){.name = "", .file = ""});
-            g_hash_table_insert(sites, key, row);
-            json_array_append_new(rows, row);
-        }
-        json_object_set_new(row, "calls", count((uint64_t)integer_at(row, "calls") + path->totals.calls));
-        json_object_set_new(row, "seconds",
-                            json_real(number_at(row, "seconds") + path->totals.exclusive[TIME]));
-    }
-    sort_by(rows, "seconds");
-    return rows;
+json_t *describe_thread(const void *report, const void *row) {
+    const struct tare_definitions *definitions = &((const Report *)report)->summary->definitions;
+    const struct thread_totals *totals = row;
+    const struct tare_thread_profile *thread = totals->facts;
+    json_t *stack = json_array();
+    TARE_FOR_EACH (const uint32_t, region, thread->open)
+        json_array_append_new(stack, with_region(json_object(), "name", tare_region(definitions, *region)));
+    return JSON_OBJECT(MEMBER("rank", thread->rank), MEMBER("thread", thread->thread),
+                       MEMBER("name", thread->name), MEMBER("device", thread->is_device),
+                       MEMBER("start_s", thread->start), MEMBER("time_s", thread->length),
+                       MEMBER("raw_time_s", thread->raw_length), MEMBER("paused_s", thread->paused),
+                       MEMBER("seconds_by_kind", describe_kinds(totals->by_kind)),
+                       MEMBER("last_place", stack));
 }
 
-static json_t *list_traffic(const Summary *summary) {
-    g_autoptr(json_t) by_key = json_object();
-    json_t *rows = json_array(), *entry;
-    for (uint32_t i = 0; i < summary->threads->len; i++) {
-        size_t j;
-        json_array_foreach(thread_at(summary, i)->traffic, j, entry) {
-            const char *way;
-            json_int_t rank = thread_at(summary, i)->rank, peer, messages, bytes;
-            if (json_unpack(entry, "[s I I I]", &way, &peer, &messages, &bytes) != 0)
-                continue;
-            g_autofree char *key = g_strdup_printf("%s %lld %lld", way, rank, peer);
-            json_t *row = json_object_get(by_key, key);
-            const bool inward = g_str_equal(way, "get");
-            if (!row) {
-                row = json_pack("{ss sI sI}", "kind", way, "from", inward ? peer : rank, "to",
-                                inward ? rank : peer);
-                json_object_set(by_key, key, row);
-                json_array_append_new(rows, row);
-            }
-            json_object_set_new(row, "count", count((uint64_t)integer_at(row, "count") + (uint64_t)messages));
-            json_object_set_new(row, "bytes", count((uint64_t)integer_at(row, "bytes") + (uint64_t)bytes));
-        }
-    }
-    sort_by(rows, "bytes");
-    return rows;
+json_t *describe_call_site(G_GNUC_UNUSED const void *report, const void *row) {
+    const struct call_site *site = row;
+    json_t *call = JSON_OBJECT(MEMBER("call", site->call->name),
+                               MEMBER("kind", tare_region_kind_name(site->call->kind)));
+    return JSON_ADD(with_region(call, "caller", site->caller), MEMBER("calls", site->calls),
+                    MEMBER("seconds", site->seconds));
 }
 
-json_t *make_report(const Summary *summary) {
-    json_t *values = json_array(), *value;
-    const char *name;
-    json_object_foreach(summary->values, name, value) json_array_append(values, value);
-    json_t *report = json_pack("{si sb sf sf so sO sO so so so so so so so so s[] s[] s[]}", "format", 1,
-                               "complete", is_set(summary->run, "complete"), "runtime_s", summary->runtime,
-                               "raw_runtime_s", summary->raw_runtime, "run", tare_json_text(summary->name),
-                               "parameters", summary->parameters, "incidents", summary->incidents, "notes",
-                               make_notes(summary), "regions", list_regions(summary), "loops",
-                               list_loops(summary), "callpaths", list_paths(summary), "threads",
-                               list_threads(summary), "call_sites", list_call_sites(summary), "traffic",
-                               list_traffic(summary), "values", values, "waits", "leaks", "findings");
-    static const char *const copied[] = {"program",  "command", "mode",       "ranks",
-                                         "counters", "date",    "compensated"};
-    for (size_t i = 0; i < G_N_ELEMENTS(copied); i++)
-        json_object_set(report, copied[i], json_object_get(summary->run, copied[i]));
-    add_streams(report, summary);
-    add_files(report, summary);
-    add_memory(report, summary);
-    return report;
+json_t *describe_route(G_GNUC_UNUSED const void *report, const void *row) {
+    const struct route *route = row;
+    return JSON_OBJECT(MEMBER("kind", tare_way_names[route->way]), MEMBER("from", route->from),
+                       MEMBER("to", route->to), MEMBER("count", route->count), MEMBER("bytes", route->bytes));
+}
+
+json_t *describe_value(G_GNUC_UNUSED const void *report, const void *row) {
+    const struct tare_value *value = row;
+    return JSON_OBJECT(MEMBER("name", value->name), MEMBER("count", value->count), MEMBER("sum", value->sum),
+                       MEMBER("min", value->min), MEMBER("max", value->max), MEMBER("last", value->last));
+}
+
+json_t *describe_finding(G_GNUC_UNUSED const void *report, const void *row) {
+    const struct finding *finding = row;
+    if (finding->as_json)
+        return json_incref(finding->as_json);
+    return JSON_OBJECT(MEMBER("text", finding->text), MEMBER("seconds", finding->seconds),
+                       MEMBER("file", finding->file), MEMBER("line", finding->line));
+}
+
+json_t *describe_report(const Report *report) {
+    const Summary *summary = report->summary;
+    const struct tare_run_profile *run = summary->run;
+    json_t *counters = json_array();
+    for (uint32_t i = 0; i < summary->definitions.counters->len; i++)
+        json_array_append_new(counters, json_string(summary->definitions.counters->pdata[i]));
+    json_t *head = JSON_OBJECT(
+        MEMBER("format", 1u), MEMBER("run", summary->name), MEMBER("program", run->program),
+        MEMBER("mode", mode_name(run)), MEMBER("ranks", run->ranks), MEMBER("complete", run->is_complete),
+        MEMBER("runtime_s", summary->runtime), MEMBER("raw_runtime_s", summary->raw_runtime),
+        MEMBER("counters", counters), MEMBER("parameters", tare_parameters_to_json(summary->parameters)),
+        MEMBER("incidents", tare_incidents_to_json(summary->incidents)),
+        MEMBER("notes", tare_json_texts(report->notes)),
+        MEMBER("efficiency", json_incref(json_object_get(report->waits, "efficiency"))),
+        MEMBER("memory", report->heap ? describe_heap(report) : (json_t *)NULL),
+        MEMBER("gpu", report->gpu ? describe_gpu(report) : json_null()));
+    if (!run->is_archive)
+        JSON_ADD(head, MEMBER("command", tare_json_texts(run->command)), MEMBER("date", run->date),
+                 MEMBER("compensated", run->is_compensated));
+    return head;
 }

@@ -1,106 +1,106 @@
 // File I/O: bytes, time and bandwidth by file and by call path.
-#include "report/accounts.h"
+#include "report/report.h"
 
-static void add_seconds(json_t *row, const char *key, double seconds) {
-    json_object_set_new(row, key, json_real(number_at(row, key) + seconds));
+struct file_row {
+    const char *name, *callpath; // the path is NULL in the table by file
+    struct place place;
+    struct tare_file_totals read, write, other;
+    double seconds;
+};
+
+static void add_use(struct file_row *row, struct tare_file_totals *sum, const struct tare_file_totals *use) {
+    sum->calls += use->calls;
+    sum->bytes += use->bytes;
+    sum->seconds += use->seconds;
+    row->seconds += use->seconds;
 }
 
-static void add_account(json_t *row, const json_t *account) {
-    static const struct {
-        const char *use, *calls, *bytes, *seconds;
-    } keys[] = {{"read", "reads", "read_bytes", "read_s"},
-                {"write", "writes", "written_bytes", "write_s"},
-                {"other", "other_calls", NULL, "other_s"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        json_int_t calls = 0, bytes = 0;
-        double seconds = 0;
-        json_unpack(json_object_get(account, keys[i].use), "[I I F]", &calls, &bytes, &seconds);
-        add_integer(row, keys[i].calls, calls);
-        if (keys[i].bytes)
-            add_integer(row, keys[i].bytes, bytes);
-        add_seconds(row, keys[i].seconds, seconds);
-        add_seconds(row, "seconds", seconds);
-    }
+static void add_access(struct file_row *row, const struct tare_file_access *access) {
+    add_use(row, &row->read, &access->uses[TARE_READING]);
+    add_use(row, &row->write, &access->uses[TARE_WRITING]);
+    add_use(row, &row->other, &access->uses[TARE_OTHER_USE]);
 }
 
-static double bytes_of(const json_t *row) {
-    return number_at(row, "read_bytes") + number_at(row, "written_bytes");
+static double bytes_of(const struct file_row *row) {
+    return (double)row->read.bytes + (double)row->write.bytes;
 }
 
-static json_t *finish_rows(json_t *gathered) {
-    json_t *rows = sorted_rows(gathered, "seconds"), *row;
-    size_t i;
-    json_array_foreach(rows, i, row) {
-        const double seconds = number_at(row, "read_s") + number_at(row, "write_s");
-        json_object_set_new(row, "bytes_per_s", json_real(seconds > 0 ? bytes_of(row) / seconds : 0));
-    }
-    return rows;
+static double bandwidth_of(const struct file_row *row) {
+    const double seconds = row->read.seconds + row->write.seconds;
+    return seconds > 0 ? bytes_of(row) / seconds : 0;
 }
 
-static void find_costly_files(json_t *report, const Summary *summary) {
+static json_t *describe_file(G_GNUC_UNUSED const void *report, const void *data) {
+    const struct file_row *row = data;
+    json_t *start =
+        !row->callpath
+            ? json_object()
+            : JSON_OBJECT(MEMBER("callpath", row->callpath), MEMBER("function", row->place.function),
+                          MEMBER("file", row->place.file), MEMBER("line", row->place.line));
+    return JSON_ADD(start, MEMBER("name", row->name), MEMBER("reads", row->read.calls),
+                    MEMBER("read_bytes", row->read.bytes), MEMBER("read_s", row->read.seconds),
+                    MEMBER("seconds", row->seconds), MEMBER("writes", row->write.calls),
+                    MEMBER("written_bytes", row->write.bytes), MEMBER("write_s", row->write.seconds),
+                    MEMBER("other_calls", row->other.calls), MEMBER("other_s", row->other.seconds),
+                    MEMBER("bytes_per_s", bandwidth_of(row)));
+}
+
+static const char *advice_for(const struct file_row *row) {
+    const double small_bytes = 1024, many_calls = 1000, calls = (double)(row->read.calls + row->write.calls);
+    if (row->other.seconds > row->seconds / 2)
+        return format(" Most of it went into %s opens, seeks and closes.",
+                      format_count((double)row->other.calls));
+    if (calls >= many_calls && bytes_of(row) < small_bytes * calls)
+        return format(" Its %s calls moved only %s each; gather them in a buffer.", format_count(calls),
+                      format_bytes(bytes_of(row) / calls));
+    return "";
+}
+
+static void find_costly_files(Report *report) {
     enum { MOST_FINDINGS = 3 };
-    const double small_bytes = 1024, many_calls = 1000;
-    const double least_share = 0.05, least_seconds = 0.01,
-                 total = path_at(summary, 0)->totals.inclusive[TIME];
-    json_t *row;
-    size_t i;
-    json_array_foreach(json_object_get(report, "file_callpaths"), i, row) {
-        const double seconds = number_at(row, "seconds"),
-                     calls = number_at(row, "reads") + number_at(row, "writes");
-        if (i == MOST_FINDINGS || seconds < MAX(least_share * total, least_seconds))
-            break;
-        const char *advice = number_at(row, "other_s") > seconds / 2
-                                 ? format(" Most of it went into %s opens, seeks and closes.",
-                                          format_count(number_at(row, "other_calls")))
-                             : calls >= many_calls && bytes_of(row) < small_bytes * calls
-                                 ? format(" Its %s calls moved only %s each; gather them in a buffer.",
-                                          format_count(calls), format_bytes(bytes_of(row) / calls))
-                                 : "";
-        add_finding_at(
-            report, row, seconds,
-            format("%s spent %s (%s) on %s of %s.%s",
-                   *text_at(row, "function") ? shorten(text_at(row, "function"), 60) : "The program",
-                   format_seconds(seconds), format_percent(seconds, MAX(total, seconds)),
-                   format_bytes(bytes_of(row)), shorten(text_at(row, "name"), 60), advice));
-    }
+    const double least_share = 0.05, least_seconds = 0.01, total = total_time(report->summary);
+    FOR_EACH_SHOWN (struct file_row, row, report->file_paths, MOST_FINDINGS)
+        if (row->seconds >= MAX(least_share * total, least_seconds))
+            add_finding(report, row->place.file, row->place.line, row->seconds,
+                        format("%s spent %s (%s) on %s of %s.%s",
+                               *row->place.function ? shorten(row->place.function, 60) : "The program",
+                               format_seconds(row->seconds),
+                               format_percent(row->seconds, MAX(total, row->seconds)),
+                               format_bytes(bytes_of(row)), shorten(row->name, 60), advice_for(row)));
 }
 
-void add_files(json_t *report, const Summary *summary) {
-    json_t *files = json_object(), *paths = json_object(), *process, *account;
-    size_t i, j;
-    json_array_foreach(summary->processes, i, process) {
-        json_array_foreach(json_object_get(process, "files"), j, account) {
-            json_t *file = json_pack("{ss}", "name", text_at(account, "file")),
-                   *path = locate_account(summary, account);
-            json_object_update(path, file);
-            add_account(row_like(files, file), account);
-            add_account(row_like(paths, path), account);
+void add_files(Report *report) {
+    report->files = add_table(report, "files", sizeof(struct file_row), describe_file);
+    report->file_paths = add_table(report, "file_callpaths", sizeof(struct file_row), describe_file);
+    g_autoptr(GHashTable) files = new_row_index(), paths = new_row_index();
+    for (uint32_t i = 0; i < report->summary->processes->len; i++) {
+        const struct tare_process_profile *process = report->summary->processes->pdata[i];
+        TARE_FOR_EACH (const struct tare_file_access, access, process->files) {
+            struct file_row row = {.name = access->file};
+            add_access(obtain_row(report->files, files, &row, "%s", row.name), access);
+            row.callpath = name_callers(report->summary, access->path, &row.place);
+            add_access(obtain_row(report->file_paths, paths, &row, "%p %p %p %u", row.name, row.callpath,
+                                  row.place.file, row.place.line),
+                       access);
         }
     }
-    json_object_set_new(report, "files", finish_rows(files));
-    json_object_set_new(report, "file_callpaths", finish_rows(paths));
-    find_costly_files(report, summary);
+    SORT_ROWS(report->files, struct file_row, seconds);
+    SORT_ROWS(report->file_paths, struct file_row, seconds);
+    find_costly_files(report);
 }
 
-static void print_rows(const json_t *report, const char *key, const char *text, bool has_paths,
-                       size_t most_rows) {
-    struct table *table =
-        new_table(format("Time|Read|Written|Calls|Bandwidth|*File%s", has_paths ? "|*Call path" : ""));
-    const json_t *row;
-    FOR_EACH_ROW(report, key, row) {
-        add_cells(
-            table, format_seconds(number_at(row, "seconds")), format_bytes(number_at(row, "read_bytes")),
-            format_bytes(number_at(row, "written_bytes")),
-            format_count(number_at(row, "reads") + number_at(row, "writes") + number_at(row, "other_calls")),
-            bytes_of(row) > 0 ? format("%s/s", format_bytes(number_at(row, "bytes_per_s"))) : "",
-            text_at(row, "name"));
-        if (has_paths)
-            add_cell(table, text_at(row, "callpath"));
-    }
-    print_table(table, title(report, key, text, most_rows));
+static void print_rows(const Report *report, const GArray *rows, const char *last_heading, const char *text) {
+    struct table *table = new_table(format("Time|Read|Written|Calls|Bandwidth|*File%s", last_heading));
+    FOR_EACH_SHOWN (struct file_row, row, rows, report->most_rows)
+        add_cells(table, format_seconds(row->seconds), format_bytes((double)row->read.bytes),
+                  format_bytes((double)row->write.bytes),
+                  format_count((double)(row->read.calls + row->write.calls + row->other.calls)),
+                  bytes_of(row) > 0 ? format("%s/s", format_bytes(bandwidth_of(row))) : "", row->name,
+                  row->callpath);
+    print_table(table, title(text, rows->len, report->most_rows));
 }
 
-void print_files(const json_t *report, size_t most_rows) {
-    print_rows(report, "files", "Files", false, most_rows);
-    print_rows(report, "file_callpaths", "Files by call path", true, most_rows);
+void print_files(const Report *report) {
+    print_rows(report, report->files, "", "Files");
+    print_rows(report, report->file_paths, "|*Call path", "Files by call path");
 }

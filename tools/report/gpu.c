@@ -1,35 +1,49 @@
 // What the GPUs did and how long the host waited for them.
 #include "spool/gpu.h"
-#include "report/accounts.h"
-#include "report/totals.h"
+#include "report/report.h"
 #include "trace/otf2/reader.h"
+
+#include <math.h>
 
 // The shares of the run from which on something is a finding.
 static const double MUCH_IDLE = 0.5, MUCH_COPYING = 0.1, MUCH_WAITING = 0.25;
+
+struct device {
+    uint32_t rank, number, streams;
+    double busy, idle;
+    bool is_estimate;
+};
+
+// What one call path had a GPU do, or how long it waited for one. Without a path, the copies of one
+// direction.
+struct work {
+    const char *name;
+    uint32_t path;
+    const struct tare_region *caller;
+    uint64_t calls;
+    double seconds, bytes;
+};
+
+enum activity { KERNELS, COPIES, WAITS, ACTIVITIES };
+
+struct gpu_report {
+    GArray *devices, *paths[ACTIVITIES], *transfers;
+    double seconds[ACTIVITIES], idle, bytes;
+};
 
 struct interval {
     uint64_t start, end;
 };
 
 static int by_start(const void *a, const void *b) {
-    const struct interval *left = a, *right = b;
-    return (left->start > right->start) - (left->start < right->start);
+    return TARE_COMPARE(((const struct interval *)a)->start, ((const struct interval *)b)->start);
 }
 
-// Appends an empty row the first time that the key is asked for.
-static json_t *row_for(json_t *known, json_t *rows, const char *key) {
-    if (!json_object_get(known, key)) {
-        json_object_set_new(known, key, json_object());
-        json_array_append(rows, json_object_get(known, key));
-    }
-    return json_object_get(known, key);
-}
-
-// -1 for a thread of the host.
-static long device_of(const char *name, bool is_device) {
+// TARE_NONE for a thread of the host.
+static uint32_t device_of(const char *name, bool is_device) {
     return is_device && g_str_has_prefix(name, TARE_STREAM_PREFIX)
-               ? strtol(name + strlen(TARE_STREAM_PREFIX), NULL, 10)
-               : -1;
+               ? (uint32_t)strtoul(name + strlen(TARE_STREAM_PREFIX), NULL, 10)
+               : TARE_NONE;
 }
 
 static void list_work(struct tare_stream *stream, GArray *intervals) {
@@ -46,184 +60,183 @@ static void list_work(struct tare_stream *stream, GArray *intervals) {
 }
 
 // The time in which any stream of the device had work.
-static double busy_time(struct tare_archive *archive, const json_t *device) {
-    g_autoptr(GArray) intervals = g_array_new(false, false, sizeof(struct interval));
+static double busy_time(struct tare_archive *archive, const struct device *device) {
+    g_autoptr(GArray) intervals = NEW_ROWS(struct interval);
     for (uint32_t i = 0; i < archive->locations->len; i++) {
         const struct tare_archive_location *location = tare_archive_location(archive, i);
-        if (location->rank == integer_at(device, "rank") &&
-            device_of(location->name, location->is_device) == integer_at(device, "device"))
+        if (location->rank == device->rank &&
+            device_of(location->name, location->is_device) == device->number)
             list_work(tare_archive_stream(archive, i), intervals);
     }
     g_array_sort(intervals, by_start);
     uint64_t busy = 0, until = 0;
-    for (uint32_t i = 0; i < intervals->len; i++) {
-        const struct interval work = g_array_index(intervals, struct interval, i);
-        busy += work.end > until ? work.end - MAX(work.start, until) : 0;
-        until = MAX(until, work.end);
+    TARE_FOR_EACH (const struct interval, work, intervals) {
+        busy += work->end > until ? work->end - MAX(work->start, until) : 0;
+        until = MAX(until, work->end);
     }
     return (double)busy / archive->ticks_per_second;
 }
 
 // Only the trace knows how streams overlap. Without it they are taken not to.
-static json_t *list_devices(const Summary *summary, const char *anchor) {
-    g_autoptr(json_t) known = json_object();
-    json_t *devices = json_array(), *device;
+static void list_devices(GArray *devices, const Summary *summary, const char *anchor) {
+    g_autoptr(GHashTable) index = new_row_index();
     bool may_overlap = false;
-    for (uint32_t i = 0; i < summary->threads->len; i++) {
-        const struct thread_totals *stream = thread_at(summary, i);
-        const long number = device_of(stream->name, stream->is_device);
-        if (number < 0)
+    TARE_FOR_EACH (const struct thread_totals, stream, summary->threads) {
+        const struct device first = {stream->facts->rank,
+                                     .number = device_of(stream->facts->name, stream->facts->is_device)};
+        if (first.number == TARE_NONE)
             continue;
-        device = row_for(known, devices, format("%u %ld", stream->rank, number));
-        may_overlap |= json_object_size(device) > 0;
-        json_object_update_new(
-            device, json_pack("{sI sI}", "rank", (json_int_t)stream->rank, "device", (json_int_t)number));
-        add_whole(device, "streams", 1);
-        add_real(device, "busy_s", stream->by_kind[TARE_REGION_CUDA]);
+        struct device *device = obtain_row(devices, index, &first, "%u %u", first.rank, first.number);
+        may_overlap |= ++device->streams > 1;
+        device->busy += stream->by_kind[TARE_REGION_CUDA];
     }
     struct tare_archive archive;
     g_autoptr(GError) error = NULL;
     const bool opens = may_overlap && anchor && !(summary->selection && summary->selection->has_window),
                has_trace = opens && tare_archive_open(&archive, anchor, NULL, NULL, &error);
-    size_t i;
-    json_array_foreach(devices, i, device) {
-        const bool has_several = integer_at(device, "streams") > 1;
-        const double busy =
-            MIN(has_trace && has_several ? busy_time(&archive, device) : number_at(device, "busy_s"),
-                summary->runtime);
-        json_object_update_new(device,
-                               json_pack("{sf sf sb}", "busy_s", busy, "idle_s", summary->runtime - busy,
-                                         "estimated", has_several && !has_trace));
+    TARE_FOR_EACH (struct device, device, devices) {
+        if (device->streams > 1 && has_trace)
+            device->busy = busy_time(&archive, device);
+        device->busy = MIN(device->busy, summary->runtime);
+        device->idle = summary->runtime - device->busy;
+        device->is_estimate = device->streams > 1 && !has_trace;
     }
     if (opens)
         tare_archive_close(&archive);
-    return devices;
+}
+
+static enum activity activity_of(const struct tare_region *region) {
+    if (region->class == TARE_CLASS_KERNEL || region->class == TARE_CLASS_COPY)
+        return region->class == TARE_CLASS_KERNEL ? KERNELS : COPIES;
+    return region->kind == TARE_REGION_CUDA && region->role == OTF2_REGION_ROLE_TASK_WAIT ? WAITS
+                                                                                          : ACTIVITIES;
 }
 
 // Kernels, copies and waits, each by the call path that led to them.
-static void list_paths(json_t *gpu, const Summary *summary) {
-    for (uint32_t index = 1; index < summary->paths->len; index++) {
-        const struct call_path *path = path_at(summary, index);
-        const struct tare_region *region = region_of(summary, index);
-        const bool is_kernel = region->class == TARE_CLASS_KERNEL, is_copy = region->class == TARE_CLASS_COPY;
-        if (region->kind != TARE_REGION_CUDA ||
-            !(is_kernel || is_copy || region->role == OTF2_REGION_ROLE_TASK_WAIT))
+static void list_paths(struct gpu_report *gpu, const Summary *summary) {
+    for (uint32_t path = 1; path < summary->tree.paths->len; path++) {
+        const enum activity activity = activity_of(region_of(summary, path));
+        if (activity == ACTIVITIES)
             continue;
-        uint32_t caller = path->parent;
-        while (caller && !is_users(region_of(summary, caller)))
-            caller = path_at(summary, caller)->parent;
-        g_autofree char *name = path_name(summary, index, " > ");
-        json_t *row = json_pack("{ss ss sf}", "name", region->name, "callpath", name, "seconds",
-                                path->totals.exclusive[TIME]);
-        add_whole(row, "calls", (double)path->totals.calls);
-        with_region(row, "caller",
-                    caller ? region_of(summary, caller) : &(struct tare_region){.name = "", .file = ""});
-        json_array_append_new(json_object_get(gpu, is_kernel ? "kernels"
-                                                   : is_copy ? "copies"
-                                                             : "waits"),
-                              row);
-        add_real(gpu, is_kernel ? "kernel_s" : is_copy ? "copy_s" : "host_wait_s", number_at(row, "seconds"));
+        const struct tare_totals *totals = &path_at(summary, path)->totals;
+        const struct work work = {region_of(summary, path)->name, path,
+                                  caller_of(summary, path),       totals->calls,
+                                  totals->time.exclusive,         0};
+        g_array_append_val(gpu->paths[activity], work);
+        gpu->seconds[activity] += work.seconds;
     }
-    sort_by(json_object_get(gpu, "kernels"), "seconds");
-    sort_by(json_object_get(gpu, "copies"), "seconds");
-    sort_by(json_object_get(gpu, "waits"), "seconds");
+    for (int i = 0; i < ACTIVITIES; i++)
+        SORT_ROWS(gpu->paths[i], struct work, seconds);
 }
 
 // The copies of each direction.
-static json_t *list_transfers(json_t *gpu, const Summary *summary) {
-    g_autoptr(json_t) known = json_object();
-    json_t *transfers = json_array(), *row;
-    size_t i;
-    json_array_foreach(json_object_get(gpu, "copies"), i, row) {
-        json_t *transfer = row_for(known, transfers, text_at(row, "name"));
-        json_object_set(transfer, "name", json_object_get(row, "name"));
-        add_whole(transfer, "calls", number_at(row, "calls"));
-        add_real(transfer, "seconds", number_at(row, "seconds"));
+static void list_transfers(struct gpu_report *gpu, const Summary *summary) {
+    g_autoptr(GHashTable) index = new_row_index();
+    TARE_FOR_EACH (const struct work, copy, gpu->paths[COPIES]) {
+        struct work *transfer =
+            obtain_row(gpu->transfers, index, &(struct work){.name = copy->name}, "%s", copy->name);
+        transfer->calls += copy->calls;
+        transfer->seconds += copy->seconds;
     }
-    json_array_foreach(transfers, i, row) {
-        const char *value = format("%s" TARE_BYTES_SUFFIX, text_at(row, "name"));
-        add_whole(row, "bytes", number_at(json_object_get(summary->values, value), "sum"));
-        add_whole(gpu, "bytes", number_at(row, "bytes"));
+    TARE_FOR_EACH (struct work, transfer, gpu->transfers) {
+        const char *name = format("%s" TARE_BYTES_SUFFIX, transfer->name);
+        TARE_FOR_EACH (const struct tare_value, value, summary->values)
+            transfer->bytes += g_str_equal(value->name, name) && isfinite(value->sum) ? value->sum : 0;
+        gpu->bytes += transfer->bytes;
     }
-    return transfers;
 }
 
 // Times are means over the GPUs. With a trace, the analysis of waits tells of the host's, and their cause.
-static void find_trouble(json_t *report, const json_t *gpu, double runtime, bool has_trace) {
-    const double count = (double)json_array_size(json_object_get(gpu, "devices")),
-                 idle = number_at(gpu, "idle_s") / count, copying = number_at(gpu, "copy_s") / count,
-                 waiting = number_at(gpu, "host_wait_s") / count;
-    const json_t *copy = json_array_get(json_object_get(gpu, "copies"), 0),
-                 *wait = json_array_get(json_object_get(gpu, "waits"), 0);
+static void find_trouble(Report *report, bool has_trace) {
+    const struct gpu_report *gpu = report->gpu;
+    const double runtime = report->summary->runtime, count = gpu->devices->len, idle = gpu->idle / count,
+                 copying = gpu->seconds[COPIES] / count, waiting = gpu->seconds[WAITS] / count;
+    const struct work *copy = (const void *)gpu->paths[COPIES]->data,
+                      *wait = (const void *)gpu->paths[WAITS]->data;
     if (idle > MUCH_IDLE * runtime)
-        add_finding_at(report, NULL, idle,
-                       format("%s idle for %s of the run. Launch work ahead, or move more of it there.",
-                              count > 1 ? "The GPUs are" : "The GPU is", format_percent(idle, runtime)));
-    if (copying > MUCH_COPYING * runtime && copying > number_at(gpu, "kernel_s") / count / 2)
-        add_finding_at(report, copy, copying,
-                       format("GPU copies of %s take %s, against %s of kernels, most under %s. Keep data on "
-                              "the device, or overlap copies from pinned memory with kernels.",
-                              format_bytes(number_at(gpu, "bytes")), format_seconds(number_at(gpu, "copy_s")),
-                              format_seconds(number_at(gpu, "kernel_s")),
-                              shorten(text_at(copy, "caller"), 60)));
+        add_finding(report, "", 0, idle,
+                    format("%s idle for %s of the run. Launch work ahead, or move more of it there.",
+                           count > 1 ? "The GPUs are" : "The GPU is", format_percent(idle, runtime)));
+    if (copying > MUCH_COPYING * runtime && gpu->seconds[COPIES] > gpu->seconds[KERNELS] / 2)
+        add_finding(report, copy->caller->file, copy->caller->line, copying,
+                    format("GPU copies of %s take %s, against %s of kernels, most under %s. Keep data on "
+                           "the device, or overlap copies from pinned memory with kernels.",
+                           format_bytes(gpu->bytes), format_seconds(gpu->seconds[COPIES]),
+                           format_seconds(gpu->seconds[KERNELS]), shorten(copy->caller->name, 60)));
     if (!has_trace && waiting > MUCH_WAITING * runtime)
-        add_finding_at(report, wait, waiting,
-                       format("The host waits %s for the GPU, most in %s under %s. Only faster kernels, or "
-                              "other work meanwhile, can use that time.",
-                              format_seconds(number_at(gpu, "host_wait_s")), text_at(wait, "name"),
-                              shorten(text_at(wait, "caller"), 60)));
+        add_finding(report, wait->caller->file, wait->caller->line, waiting,
+                    format("The host waits %s for the GPU, most in %s under %s. Only faster kernels, or "
+                           "other work meanwhile, can use that time.",
+                           format_seconds(gpu->seconds[WAITS]), wait->name, shorten(wait->caller->name, 60)));
 }
 
-void add_gpu(json_t *report, const Summary *summary, const char *anchor) {
-    g_autoptr(json_t) devices = list_devices(summary, anchor);
-    json_t *gpu = json_array_size(devices) ? json_pack("{sf sf si sf sf sO s[] s[] s[]}", "kernel_s", 0.,
-                                                       "copy_s", 0., "bytes", 0, "idle_s", 0., "host_wait_s",
-                                                       0., "devices", devices, "kernels", "copies", "waits")
-                                           : json_null();
-    json_object_set_new(report, "gpu", gpu);
-    if (json_is_null(gpu))
+void add_gpu(Report *report, const char *anchor) {
+    GArray *devices = add_table(report, NULL, sizeof(struct device), NULL);
+    list_devices(devices, report->summary, anchor);
+    if (!devices->len)
         return;
-    for (size_t i = 0; i < json_array_size(devices); i++)
-        add_real(gpu, "idle_s", number_at(json_array_get(devices, i), "idle_s"));
-    list_paths(gpu, summary);
-    json_object_set_new(gpu, "transfers", list_transfers(gpu, summary));
-    find_trouble(report, gpu, summary->runtime, anchor != NULL);
+    struct gpu_report *gpu = report->gpu = g_new0(struct gpu_report, 1);
+    gpu->devices = devices;
+    gpu->transfers = add_table(report, NULL, sizeof(struct work), NULL);
+    for (int i = 0; i < ACTIVITIES; i++)
+        gpu->paths[i] = add_table(report, NULL, sizeof(struct work), NULL);
+    TARE_FOR_EACH (const struct device, device, devices)
+        gpu->idle += device->idle;
+    list_paths(gpu, report->summary);
+    list_transfers(gpu, report->summary);
+    find_trouble(report, anchor != NULL);
 }
 
-static const json_t *row_at(const json_t *gpu, const char *key, size_t index, size_t most_rows) {
-    return index < most_rows ? json_array_get(json_object_get(gpu, key), index) : NULL;
+static json_t *describe_device(G_GNUC_UNUSED const void *report, const void *row) {
+    const struct device *device = row;
+    return JSON_OBJECT(MEMBER("rank", device->rank), MEMBER("device", device->number),
+                       MEMBER("streams", device->streams), MEMBER("busy_s", device->busy),
+                       MEMBER("idle_s", device->idle), MEMBER("estimated", device->is_estimate));
 }
 
-static void print_paths(const json_t *gpu, const char *key, const char *total, const char *title,
-                        size_t most_rows) {
+static json_t *describe_work(const void *report, const void *row) {
+    const struct work *work = row;
+    json_t *start = JSON_OBJECT(MEMBER("name", work->name), MEMBER("calls", work->calls),
+                                MEMBER("seconds", work->seconds));
+    if (!work->path)
+        return JSON_ADD(start, MEMBER("bytes", tare_json_whole(work->bytes)));
+    g_autofree char *callpath = path_name(((const Report *)report)->summary, work->path, " > ");
+    return with_region(JSON_ADD(start, MEMBER("callpath", callpath)), "caller", work->caller);
+}
+
+json_t *describe_gpu(const Report *report) {
+    const struct gpu_report *gpu = report->gpu;
+    return JSON_OBJECT(MEMBER("kernel_s", gpu->seconds[KERNELS]), MEMBER("copy_s", gpu->seconds[COPIES]),
+                       MEMBER("bytes", tare_json_whole(gpu->bytes)), MEMBER("idle_s", gpu->idle),
+                       MEMBER("host_wait_s", gpu->seconds[WAITS]),
+                       MEMBER("devices", describe_table(report, gpu->devices, describe_device)),
+                       MEMBER("kernels", describe_table(report, gpu->paths[KERNELS], describe_work)),
+                       MEMBER("copies", describe_table(report, gpu->paths[COPIES], describe_work)),
+                       MEMBER("waits", describe_table(report, gpu->paths[WAITS], describe_work)),
+                       MEMBER("transfers", describe_table(report, gpu->transfers, describe_work)));
+}
+
+static void print_paths(const Report *report, enum activity activity, const char *text) {
     struct table *table = new_table("Time|Calls|*Name|<Caller|<Source");
-    const json_t *row;
-    for (size_t i = 0; (row = row_at(gpu, key, i, most_rows)); i++)
-        add_cells(table, format_seconds(number_at(row, "seconds")), format_count(number_at(row, "calls")),
-                  text_at(row, "name"), shorten(text_at(row, "caller"), 32), place_of(row));
-    print_table(table, format("%s: %s", title, format_seconds(number_at(gpu, total))));
+    FOR_EACH_SHOWN (struct work, row, report->gpu->paths[activity], report->most_rows)
+        add_cells(table, format_seconds(row->seconds), format_count((double)row->calls), row->name,
+                  shorten(row->caller->name, 32), format_place(row->caller->file, row->caller->line));
+    print_table(table, format("%s: %s", text, format_seconds(report->gpu->seconds[activity])));
 }
 
-void print_gpu(const json_t *report, size_t most_rows) {
-    const json_t *gpu = json_object_get(report, "gpu"), *row;
+void print_gpu(const Report *report) {
     struct table *table = new_table("Rank|GPU|Streams|Busy|Idle|Share idle");
-    for (size_t i = 0; (row = row_at(gpu, "devices", i, most_rows)); i++)
-        add_cells(
-            table, format("%lld", integer_at(row, "rank")), format("%lld", integer_at(row, "device")),
-            format_count(number_at(row, "streams")),
-            format("%s%s", is_set(row, "estimated") ? "~" : "", format_seconds(number_at(row, "busy_s"))),
-            format_seconds(number_at(row, "idle_s")),
-            format_percent(number_at(row, "idle_s"), number_at(report, "runtime_s")));
+    FOR_EACH_SHOWN (struct device, row, report->gpu->devices, report->most_rows)
+        add_cells(table, format("%u", row->rank), format("%u", row->number), format_count(row->streams),
+                  format("%s%s", row->is_estimate ? "~" : "", format_seconds(row->busy)),
+                  format_seconds(row->idle), format_percent(row->idle, report->summary->runtime));
     print_table(table, "GPUs");
-    print_paths(gpu, "kernels", "kernel_s", "GPU kernels", most_rows);
+    print_paths(report, KERNELS, "GPU kernels");
     table = new_table("Time|Calls|Bytes|Per second|<Kind");
-    for (size_t i = 0; (row = row_at(gpu, "transfers", i, most_rows)); i++)
-        add_cells(table, format_seconds(number_at(row, "seconds")), format_count(number_at(row, "calls")),
-                  format_bytes(number_at(row, "bytes")),
-                  number_at(row, "seconds") > 0
-                      ? format_bytes(number_at(row, "bytes") / number_at(row, "seconds"))
-                      : "",
-                  text_at(row, "name"));
+    FOR_EACH_SHOWN (struct work, row, report->gpu->transfers, report->most_rows)
+        add_cells(table, format_seconds(row->seconds), format_count((double)row->calls),
+                  format_bytes(row->bytes), row->seconds > 0 ? format_bytes(row->bytes / row->seconds) : "",
+                  row->name);
     print_table(table, "GPU copies");
-    print_paths(gpu, "waits", "host_wait_s", "Host waiting for GPUs", most_rows);
+    print_paths(report, WAITS, "Host waiting for GPUs");
 }

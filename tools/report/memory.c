@@ -1,146 +1,183 @@
 // The heap: its peak and who held it, its size over time, and leaks.
-#include "report/accounts.h"
+#include "report/report.h"
 
-static json_t *locate(const Summary *summary, const json_t *account) {
-    json_t *row = locate_account(summary, account);
-    static const char *const keys[] = {"function", "file", "line"};
-    for (size_t i = 0; *text_at(account, "file") && i < G_N_ELEMENTS(keys); i++)
-        json_object_set(row, keys[i], json_object_get(account, keys[i]));
-    if (*text_at(account, "variable"))
-        json_object_set(row, "variable", json_object_get(account, "variable"));
-    return row;
+// The allocations of one place under one call path. A leak is those of one place: its call paths are inside,
+// and the largest of them names it.
+struct holder {
+    struct place place;
+    const char *callpath, *variable;
+    bool is_library;
+    uint64_t peak_bytes, allocations, allocated_bytes, bytes, blocks;
+    GArray *callpaths; // of a leak
+};
+
+struct heap_report {
+    const struct tare_process_profile *largest;
+    uint64_t summed_peak_bytes, allocations, allocated_bytes;
+    GArray *holders;
+};
+
+static json_t *describe_place(const struct holder *holder) {
+    return JSON_OBJECT(MEMBER("function", holder->place.function), MEMBER("file", holder->place.file),
+                       MEMBER("line", holder->place.line),
+                       MEMBER("variable", *holder->variable ? holder->variable : NULL));
 }
 
-// A leak is a row for each place. Its call paths are inside, and the largest of them names it.
-static void add_leak(json_t *leaks, json_t *place, const json_t *account) {
-    json_t *identity = json_copy(place);
-    json_object_del(identity, "callpath");
-    json_t *leak = row_like(leaks, identity);
-    if (!json_object_get(leak, "callpaths"))
-        json_object_set_new(leak, "callpaths", json_object());
-    json_t *rows[] = {leak, row_like(json_object_get(leak, "callpaths"),
-                                     json_pack("{ss}", "callpath", text_at(place, "callpath")))};
-    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
-        add_integer(rows[i], "bytes", integer_at(account, "bytes"));
-        add_integer(rows[i], "blocks", integer_at(account, "blocks"));
+static json_t *describe_holder(G_GNUC_UNUSED const void *report, const void *row) {
+    const struct holder *holder = row;
+    return JSON_ADD(describe_place(holder), MEMBER("callpath", holder->callpath),
+                    MEMBER("library", holder->is_library), MEMBER("peak_bytes", holder->peak_bytes),
+                    MEMBER("allocations", holder->allocations),
+                    MEMBER("allocated_bytes", holder->allocated_bytes), MEMBER("bytes", holder->bytes));
+}
+
+static json_t *describe_leak(const void *report, const void *row) {
+    const struct holder *leak = row;
+    json_t *start =
+        leak->callpaths
+            ? JSON_ADD(describe_place(leak),
+                       MEMBER("callpaths", describe_table(report, leak->callpaths, describe_leak)))
+            : json_object();
+    return JSON_ADD(start, MEMBER("bytes", leak->bytes), MEMBER("blocks", leak->blocks),
+                    MEMBER("callpath", leak->callpath));
+}
+
+json_t *describe_heap(const Report *report) {
+    const struct heap_report *all = report->heap;
+    const struct tare_heap_profile *heap = &all->largest->heap;
+    json_t *timeline = json_array();
+    TARE_FOR_EACH (const struct tare_heap_sample, sample, heap->timeline)
+        json_array_append_new(timeline, JSON_ARRAY(JSON_VALUE(sample->time), JSON_VALUE(sample->most_bytes),
+                                                   JSON_VALUE(sample->last_bytes)));
+    return JSON_OBJECT(
+        MEMBER("rank", all->largest->rank), MEMBER("peak_bytes", heap->peak_bytes),
+        MEMBER("peak_s", heap->peak_time), MEMBER("bytes", heap->bytes), MEMBER("step_s", heap->step),
+        MEMBER("timeline", timeline), MEMBER("summed_peak_bytes", all->summed_peak_bytes),
+        MEMBER("allocations", all->allocations), MEMBER("allocated_bytes", all->allocated_bytes),
+        MEMBER("holders", describe_table(report, all->holders, describe_holder)));
+}
+
+static void add_site(struct holder *holder, const struct tare_allocation_site *site) {
+    holder->allocations += site->allocations;
+    holder->allocated_bytes += site->allocated_bytes;
+    holder->bytes += site->bytes;
+    holder->blocks += site->blocks;
+}
+
+static void add_process(Report *report, const struct tare_process_profile *process, GHashTable *index) {
+    struct heap_report *heap = report->heap;
+    heap->summed_peak_bytes += process->heap.peak_bytes;
+    TARE_FOR_EACH (const struct tare_allocation_site, site, process->allocations) {
+        struct holder first = {.variable = site->variable, .is_library = !site->is_own};
+        first.callpath = name_callers(report->summary, site->path, &first.place);
+        if (*site->file)
+            first.place = (struct place){site->function, site->file, site->line};
+        g_autofree char *place = g_strdup_printf("%p %p %u %s", first.place.function, first.place.file,
+                                                 first.place.line, first.variable);
+        struct holder *holder =
+            obtain_row(heap->holders, index, &first, "holder %d %p %s", site->is_own, first.callpath, place);
+        add_site(holder, site);
+        holder->peak_bytes += process == heap->largest ? site->peak_bytes : 0;
+        heap->allocations += site->allocations;
+        heap->allocated_bytes += site->allocated_bytes;
+        if (!process->ended || !site->is_own || !site->blocks)
+            continue;
+        struct holder *leak = obtain_row(report->leaks, index, &first, "leak %s", place);
+        if (!leak->callpaths)
+            leak->callpaths = add_table(report, NULL, sizeof first, NULL);
+        add_site(leak, site);
+        add_site(obtain_row(leak->callpaths, index, &first, "path %p %s", first.callpath, place), site);
     }
 }
 
-static void finish_leaks(json_t *report, json_t *rows) {
-    json_t *leaks = sorted_rows(rows, "bytes"), *leak;
-    json_object_set_new(report, "leaks", leaks);
+static void rank_leaks(Report *report) {
+    SORT_ROWS(report->leaks, struct holder, bytes);
     double bytes = 0, blocks = 0;
-    size_t i;
-    json_array_foreach(leaks, i, leak) {
-        json_t *paths = sorted_rows(json_incref(json_object_get(leak, "callpaths")), "bytes");
-        json_object_set_new(leak, "callpaths", paths);
-        json_object_set(leak, "callpath", json_object_get(json_array_get(paths, 0), "callpath"));
-        bytes += number_at(leak, "bytes");
-        blocks += number_at(leak, "blocks");
+    TARE_FOR_EACH (struct holder, leak, report->leaks) {
+        SORT_ROWS(leak->callpaths, struct holder, bytes);
+        leak->callpath = g_array_index(leak->callpaths, struct holder, 0).callpath;
+        bytes += (double)leak->bytes;
+        blocks += (double)leak->blocks;
     }
-    if ((leak = json_array_get(leaks, 0)))
-        add_finding_at(report, leak, 0,
-                       format("%s in %s block%s had not been freed at exit. %s allocated %s of that at %s.",
-                              format_bytes(bytes), format_count(blocks), blocks == 1 ? "" : "s",
-                              shorten(text_at(leak, "function"), 60),
-                              format_percent(number_at(leak, "bytes"), bytes), place_of(leak)));
+    FOR_EACH_SHOWN (struct holder, leak, report->leaks, 1)
+        add_finding(report, leak->place.file, leak->place.line, 0,
+                    format("%s in %s block%s had not been freed at exit. %s allocated %s of that at %s.",
+                           format_bytes(bytes), format_count(blocks), blocks == 1 ? "" : "s",
+                           shorten(leak->place.function, 60), format_percent((double)leak->bytes, bytes),
+                           format_place(leak->place.file, leak->place.line)));
 }
 
-void add_memory(json_t *report, const Summary *summary) {
-    json_t *process, *account, *largest = NULL;
-    size_t i, j;
-    json_array_foreach(summary->processes, i, process) {
-        const json_t *heap = json_object_get(process, "heap");
-        if (heap && (!largest || integer_at(heap, "peak_bytes") >
-                                     integer_at(json_object_get(largest, "heap"), "peak_bytes")))
+void add_heap(Report *report) {
+    const GPtrArray *processes = report->summary->processes;
+    const struct tare_process_profile *largest = NULL;
+    report->leaks = add_table(report, "leaks", sizeof(struct holder), describe_leak);
+    for (uint32_t i = 0; i < processes->len; i++) {
+        const struct tare_process_profile *process = processes->pdata[i];
+        if (process->heap.step > 0 && (!largest || process->heap.peak_bytes > largest->heap.peak_bytes))
             largest = process;
     }
     if (!largest)
         return;
-    json_t *memory = json_pack("{sI}", "rank", integer_at(largest, "rank")), *sites = json_object(),
-           *leaks = json_object();
-    json_object_update(memory, json_object_get(largest, "heap"));
-    json_array_foreach(summary->processes, i, process) {
-        add_integer(memory, "summed_peak_bytes", integer_at(json_object_get(process, "heap"), "peak_bytes"));
-        json_array_foreach(json_object_get(process, "allocations"), j, account) {
-            json_t *place = locate(summary, account);
-            if (is_set(process, "ended") && is_set(account, "own") && integer_at(account, "blocks") > 0)
-                add_leak(leaks, place, account);
-            json_object_set_new(place, "library", json_boolean(!is_set(account, "own")));
-            json_t *site = row_like(sites, place);
-            add_integer(site, "peak_bytes", process == largest ? integer_at(account, "peak_bytes") : 0);
-            static const char *const sums[] = {"allocations", "allocated_bytes", "bytes"};
-            for (size_t k = 0; k < G_N_ELEMENTS(sums); k++)
-                add_integer(site, sums[k], integer_at(account, sums[k]));
-            add_integer(memory, "allocations", integer_at(account, "allocations"));
-            add_integer(memory, "allocated_bytes", integer_at(account, "allocated_bytes"));
-        }
-    }
-    json_object_set_new(memory, "holders", sorted_rows(sites, "peak_bytes"));
-    json_object_set_new(report, "memory", memory);
-    finish_leaks(report, leaks);
+    report->heap = g_new0(struct heap_report, 1);
+    report->heap->largest = largest;
+    report->heap->holders = add_table(report, NULL, sizeof(struct holder), NULL);
+    g_autoptr(GHashTable) index = new_row_index();
+    for (uint32_t i = 0; i < processes->len; i++)
+        add_process(report, processes->pdata[i], index);
+    SORT_ROWS(report->heap->holders, struct holder, peak_bytes);
+    rank_leaks(report);
 }
 
-static const char *bytes_at(const json_t *row, const char *key) {
-    return format_bytes(number_at(row, key));
-}
-
-static const char *allocator_of(const json_t *row) {
-    return format("%s%s%s%s", text_at(row, "function"), *text_at(row, "variable") ? ": " : "",
-                  text_at(row, "variable"), is_set(row, "library") ? " (in a library)" : "");
+static const char *allocator_of(const struct holder *holder) {
+    return format("%s%s%s%s", holder->place.function, *holder->variable ? ": " : "", holder->variable,
+                  holder->is_library ? " (in a library)" : "");
 }
 
 // As one line of bars.
-static void print_timeline(const json_t *memory) {
+static void print_timeline(const struct tare_heap_profile *heap) {
     enum { WIDTH = 64 };
     static const char bars[] = "_.:-=+*#";
-    const json_t *timeline = json_object_get(memory, "timeline");
-    const double end =
-        json_number_value(json_array_get(json_array_get(timeline, json_array_size(timeline) - 1), 0)) +
-        number_at(memory, "step_s");
+    const struct tare_heap_sample *samples = (const void *)heap->timeline->data;
+    const uint32_t count = heap->timeline->len;
+    const double end = (count ? samples[count - 1].time : 0) + heap->step;
     char line[WIDTH + 1] = "";
-    double last = 0;
-    for (size_t column = 0, next = 0; column < WIDTH; column++) {
-        double most = last;
-        for (const json_t *step;
-             (step = json_array_get(timeline, next)) &&
-             json_number_value(json_array_get(step, 0)) < end * (double)(column + 1) / (double)WIDTH;
-             next++) {
-            most = MAX(most, json_number_value(json_array_get(step, 1)));
-            last = json_number_value(json_array_get(step, 2));
+    uint64_t last = 0;
+    for (uint32_t column = 0, next = 0; column < WIDTH; column++) {
+        uint64_t most = last;
+        for (; next < count && samples[next].time < end * (column + 1) / WIDTH; next++) {
+            most = MAX(most, samples[next].most_bytes);
+            last = samples[next].last_bytes;
         }
-        line[column] = bars[(int)(7.49 * CLAMP(most / MAX(number_at(memory, "peak_bytes"), 1), 0, 1))];
+        line[column] = bars[(int)(7.49 * MIN((double)most / (double)MAX(heap->peak_bytes, 1), 1))];
     }
     printf("  0 %s %s\n", line, format_seconds(end));
 }
 
-void print_memory(const json_t *report, size_t most_rows) {
-    const json_t *memory = json_object_get(report, "memory"), *row;
-    if (!memory)
-        return;
+void print_heap(const Report *report) {
+    const struct heap_report *all = report->heap;
+    const struct tare_run_profile *run = report->summary->run;
+    const struct tare_heap_profile *heap = &all->largest->heap;
+    const char *verdict = report->leaks->len ? "" : " Nothing leaked.";
     print_heading("Heap");
-    print_paragraph(
-        "  ",
-        format("The peak was %s%s, after %s. %s allocations took %s in all.%s",
-               bytes_at(memory, "peak_bytes"),
-               integer_at(report, "ranks") > 1 ? format(" on rank %lld", integer_at(memory, "rank")) : "",
-               format_seconds(number_at(memory, "peak_s")), format_count(number_at(memory, "allocations")),
-               bytes_at(memory, "allocated_bytes"),
-               !is_set(report, "complete") ? " Only a process that has ended can have leaks."
-               : json_array_size(json_object_get(report, "leaks")) ? ""
-                                                                   : " Nothing leaked."));
-    print_timeline(memory);
+    print_paragraph("  ",
+                    format("The peak was %s%s, after %s. %s allocations took %s in all.%s",
+                           format_bytes((double)heap->peak_bytes),
+                           run->ranks > 1 ? format(" on rank %u", all->largest->rank) : "",
+                           format_seconds(heap->peak_time), format_count((double)all->allocations),
+                           format_bytes((double)all->allocated_bytes),
+                           run->is_complete ? verdict : " Only a process that has ended can have leaks."));
+    print_timeline(heap);
     struct table *table =
         new_table("At the peak|At the end|Allocations|Allocated|*Function|<Source|*Call path");
-    FOR_EACH_ROW(memory, "holders", row)
-    add_cells(table, bytes_at(row, "peak_bytes"), bytes_at(row, "bytes"),
-              format_count(number_at(row, "allocations")), bytes_at(row, "allocated_bytes"),
-              allocator_of(row), place_of(row), text_at(row, "callpath"));
-    print_table(table, title(memory, "holders", "Who held the heap", most_rows));
+    FOR_EACH_SHOWN (struct holder, row, all->holders, report->most_rows)
+        add_cells(table, format_bytes((double)row->peak_bytes), format_bytes((double)row->bytes),
+                  format_count((double)row->allocations), format_bytes((double)row->allocated_bytes),
+                  allocator_of(row), format_place(row->place.file, row->place.line), row->callpath);
+    print_table(table, title("Who held the heap", all->holders->len, report->most_rows));
 
     table = new_table("Bytes|Blocks|*Function|<Source|*Largest call path");
-    FOR_EACH_ROW(report, "leaks", row)
-    add_cells(table, format_count(number_at(row, "bytes")), format_count(number_at(row, "blocks")),
-              allocator_of(row), place_of(row), text_at(row, "callpath"));
-    print_table(table, title(report, "leaks", "Leaks", most_rows));
+    FOR_EACH_SHOWN (struct holder, row, report->leaks, report->most_rows)
+        add_cells(table, format_count((double)row->bytes), format_count((double)row->blocks),
+                  allocator_of(row), format_place(row->place.file, row->place.line), row->callpath);
+    print_table(table, title("Leaks", report->leaks->len, report->most_rows));
 }

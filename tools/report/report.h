@@ -1,35 +1,106 @@
-// The report is one JSON document (docs/formats.md). The text and the page are views of it.
+// The report (docs/report.md): what the analyses make of a summary. The text, the JSON, the CSV and the page
+// are views of it.
 #ifndef TARE_TOOLS_REPORT_H
 #define TARE_TOOLS_REPORT_H
 
 #include "common/summary.h"
 #include "common/text.h"
 
-json_t *make_report(const Summary *summary);
-// Sentences on how far the numbers can be trusted, and on whatever was lost or repaired.
-json_t *make_notes(const Summary *summary);
+// A line of source, and the function that it is in. Its texts are interned.
+struct place {
+    const char *function, *file;
+    uint32_t line;
+};
 
-void print_report(const json_t *report, size_t most_rows);
-// Where the threads were when the job died.
-void print_last_places(const json_t *report);
+struct finding {
+    const char *text;
+    double seconds; // to be gained
+    const char *file;
+    uint32_t line;
+    json_t *as_json; // of one that the analysis of waits has described already
+};
 
-// The key "streams", with its findings.
-void add_streams(json_t *report, const Summary *summary);
-void print_streams(const json_t *report, size_t most_rows);
+// The calls of a programming model from one function of the user's.
+struct call_site {
+    const struct tare_region *call, *caller;
+    uint64_t calls;
+    double seconds;
+};
 
-// The key "gpu", with its findings. `anchor` is NULL if there is no trace.
-void add_gpu(json_t *report, const Summary *summary, const char *anchor);
-void print_gpu(const json_t *report, size_t most_rows);
+typedef struct {
+    const Summary *summary;
+    GArray *regions, *paths, *loops; // their numbers, in the order of showing
+    uint32_t *path_rows;             // the place of each path in that order
+    GArray *call_sites, *findings, *notes, *streams, *files, *file_paths, *leaks;
+    struct heap_report *heap; // these two are NULL if the run has no such thing
+    struct gpu_report *gpu;
+    json_t *waits; // what analyse_waits gave, or NULL
 
-// For printing a table of at most `most_rows` rows.
-#define FOR_EACH_ROW(report, key, row)                                                                       \
-    for (size_t row##_index = 0;                                                                             \
-         row##_index < most_rows && ((row) = json_array_get(json_object_get(report, key), row##_index));     \
-         row##_index++)
+    GArray *tables;   // the listings that have a key of their own in the JSON
+    GPtrArray *owned; // all the arrays of rows
+    size_t most_rows; // of each table in the text
+} Report;
 
-const char *title(const json_t *report, const char *key, const char *text, size_t most_rows);
+enum region_order { BY_EXCLUSIVE, BY_INCLUSIVE, BY_CALLS };
 
+// `anchor` is NULL if there is no trace. The report refers to the summary, and must not be moved.
+void make_report(Report *report, const Summary *summary, const char *anchor);
+void add_waits(Report *report, json_t *waits);
+// Equal ones keep their order.
+void sort_regions(GArray *regions, const Summary *summary, enum region_order order);
+// At most `most` of `paths`, in their order. A path takes no longer than its parent, so they form a tree.
+GArray *longest_paths(const Report *report, size_t most);
+void clear_report(Report *report);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Report, clear_report)
+
+// document.c: the members of the JSON other than `tables`, and the rows of the basic tables.
+json_t *describe_report(const Report *report);
+typedef json_t *row_describer(const void *report, const void *row);
+row_describer describe_region, describe_path, describe_loop, describe_thread, describe_call_site,
+    describe_route, describe_value, describe_finding;
+json_t *describe_kinds(const double seconds[TARE_REGION_KIND_COUNT]);
 // Adds "file" and "line", and the name under `key`.
 json_t *with_region(json_t *object, const char *key, const struct tare_region *region);
+// Of two counters, such as instructions per cycle.
+struct ratio {
+    const char *name;
+    uint32_t numerator, denominator;
+};
+enum { MOST_RATIOS = 6 };
+uint32_t find_ratios(const Summary *summary, struct ratio ratios[MOST_RATIOS]);
+// Not finite if nothing was counted.
+static inline double ratio_in(const struct tare_totals *totals, const struct ratio *ratio) {
+    return totals->counters[ratio->numerator].exclusive / totals->counters[ratio->denominator].exclusive;
+}
+// The numbers of calls that were not all timed come from samples.
+static inline bool is_estimate(const struct tare_totals *totals) {
+    return totals->timed_calls < totals->calls || !totals->calls;
+}
+
+// text.c
+void print_report(const Report *report);
+// Where the threads were when the job died.
+void print_last_places(const Summary *summary);
+
+// Each part adds its rows and findings, and prints its tables.
+void add_notes(Report *report);
+void add_streams(Report *report);
+void add_files(Report *report);
+void add_heap(Report *report);
+void add_gpu(Report *report, const char *anchor);
+void print_streams(const Report *report);
+void print_files(const Report *report);
+void print_heap(const Report *report);
+void print_gpu(const Report *report);
+json_t *describe_heap(const Report *report);
+json_t *describe_gpu(const Report *report);
+
+// For those parts. The report owns the rows; with a key they are a table of its JSON.
+GArray *add_table(Report *report, const char *key, size_t row_size, row_describer *describe);
+json_t *describe_table(const Report *report, GArray *rows, row_describer *describe);
+void add_finding(Report *report, const char *file, uint32_t line, double seconds, const char *text);
+// The names on the path of an allocation or a file access. Sets `place` to the innermost of the user's
+// regions.
+const char *name_callers(const Summary *summary, const GArray *path, struct place *place);
 
 #endif

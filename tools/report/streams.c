@@ -1,7 +1,6 @@
 // Why the hardware prefetcher fails in a loop, from the tallies of `tare flags --streams`.
 #include "spool/streams.h"
-#include "report/accounts.h"
-#include "report/totals.h"
+#include "report/report.h"
 
 // Below these a loop is too little sampled, misses too seldom, or takes too little of the run.
 static const double FEWEST_SAMPLES = 4096, REFERENCES_PER_MISS = 100, RUNTIME_PER_FINDING = 100;
@@ -21,39 +20,40 @@ static const char *const remedies[] = {
     [TARE_IRREGULAR] = "Sort or renumber the data in the order of use, or prefetch in software.",
 };
 
-struct loop {
-    const json_t *first;
-    double samples, references, misses[TARE_PREFETCH_CLASS_COUNT], concurrency[TARE_MOST_STREAMS];
-    json_t *lines; // by place
+struct line {
+    const char *file;
+    uint32_t line;
+    double misses[TARE_PREFETCH_CLASS_COUNT];
 };
 
-static void free_loop(void *loop) {
-    json_decref(((struct loop *)loop)->lines);
-    g_free(loop);
+struct loop {
+    struct place place;
+    double samples, references, misses[TARE_PREFETCH_CLASS_COUNT], concurrency[TARE_MOST_STREAMS];
+    GArray *lines;
+    enum tare_prefetch_class class;
+    bool is_cached;
+    double all_misses, seconds;
+};
+
+static void add_counts(double *sums, size_t length, const GArray *counts) {
+    for (size_t i = 0; i < MIN(length, counts->len); i++)
+        sums[i] += (double)g_array_index(counts, uint64_t, i);
 }
 
-static void add_tally(GHashTable *loops, const json_t *tally) {
-    g_autofree char *name = g_strdup_printf("%s\n%s\n%lld", text_at(tally, "function"),
-                                            text_at(tally, "loop_file"), integer_at(tally, "loop_line")),
-                    *place = g_strdup_printf("%s\n%lld", text_at(tally, "file"), integer_at(tally, "line"));
-    struct loop *loop = g_hash_table_lookup(loops, name);
-    if (!loop) {
-        loop = g_memdup2(&(struct loop){.first = tally, .lines = json_object()}, sizeof *loop);
-        g_hash_table_insert(loops, g_steal_pointer(&name), loop);
-    }
-    if (!json_object_get(loop->lines, place))
-        json_object_set_new(
-            loop->lines, place,
-            json_pack("{ss sI}", "file", text_at(tally, "file"), "line", integer_at(tally, "line")));
-    loop->samples += number_at(tally, "samples");
-    loop->references += number_at(tally, "references");
-    for (size_t i = 0; i < TARE_PREFETCH_CLASS_COUNT; i++) {
-        const double misses = json_number_value(json_array_get(json_object_get(tally, "misses"), i));
-        loop->misses[i] += misses;
-        add_whole(json_object_get(loop->lines, place), keys[i], misses);
-    }
-    for (size_t i = 0; i < TARE_MOST_STREAMS; i++)
-        loop->concurrency[i] += json_number_value(json_array_get(json_object_get(tally, "concurrency"), i));
+static void add_line(Report *report, GArray *loops, GHashTable *index, const struct tare_stream_line *tally) {
+    const struct loop first = {.place = {tally->function, tally->loop_file, tally->loop_line}};
+    struct loop *loop =
+        obtain_row(loops, index, &first, "%p %p %u", tally->function, tally->loop_file, tally->loop_line);
+    if (!loop->lines)
+        loop->lines = add_table(report, NULL, sizeof(struct line), NULL);
+    struct line *line =
+        obtain_row(loop->lines, index, &(struct line){.file = tally->file, .line = tally->line},
+                   "line %p %p %u", (void *)loop->lines, tally->file, tally->line);
+    loop->samples += (double)tally->samples;
+    loop->references += (double)tally->references;
+    add_counts(line->misses, TARE_PREFETCH_CLASS_COUNT, tally->misses);
+    add_counts(loop->misses, TARE_PREFETCH_CLASS_COUNT, tally->misses);
+    add_counts(loop->concurrency, TARE_MOST_STREAMS, tally->concurrency);
 }
 
 static double sum(const double *values, size_t count) {
@@ -94,76 +94,103 @@ static const char *cause_of(enum tare_prefetch_class class, int streams) {
     }
 }
 
-static void add_loop(json_t *report, const struct loop *loop, double seconds) {
-    const enum tare_prefetch_class class = class_of(loop);
-    const double misses = sum(loop->misses, TARE_PREFETCH_CLASS_COUNT);
-    const bool is_cached = misses * REFERENCES_PER_MISS < loop->references;
-    json_t *lines = json_array(), *line;
-    const char *place;
-    json_object_foreach(loop->lines, place, line) json_array_append(lines, line);
-    sort_by(lines, keys[class]);
-    json_t *row =
-        json_pack("{ss ss sI ss ss si sf so so so so}", "function", text_at(loop->first, "function"), "file",
-                  text_at(loop->first, "loop_file"), "line", integer_at(loop->first, "loop_line"), "class",
-                  is_cached ? "cached" : keys[class], "remedy", is_cached ? "" : remedies[class], "streams",
-                  streams_of(loop), "seconds", seconds, "samples", whole(loop->samples), "references",
-                  whole(loop->references), "misses", whole(misses), "lines", lines);
-    for (size_t i = 0; i < TARE_PREFETCH_CLASS_COUNT; i++)
-        add_whole(row, keys[i], loop->misses[i]);
-    json_array_append_new(json_object_get(report, "streams"), row);
-    if (is_cached || class == TARE_WELL_PREFETCHED ||
-        seconds * RUNTIME_PER_FINDING < number_at(report, "runtime_s"))
-        return;
-    const char *text = format(
-        "The loop at %s in %s defeats the prefetcher in %s of its cache misses, most at "
-        "%s: %s. %s",
-        place_of(row), shorten(text_at(row, "function"), 60), format_percent(loop->misses[class], misses),
-        place_of(json_array_get(lines, 0)), cause_of(class, streams_of(loop)), remedies[class]);
-    add_finding_at(report, row, seconds * loop->misses[class] / misses, text);
+static const char *verdict_of(const struct loop *loop) {
+    return loop->is_cached ? "cached" : keys[loop->class];
 }
+
+static json_t *with_misses(json_t *row, const double *misses) {
+    for (size_t i = 0; i < TARE_PREFETCH_CLASS_COUNT; i++)
+        json_object_set_new(row, keys[i], tare_json_whole(misses[i]));
+    return row;
+}
+
+static json_t *describe_line(G_GNUC_UNUSED const void *report, const void *row) {
+    const struct line *line = row;
+    return with_misses(JSON_OBJECT(MEMBER("file", line->file), MEMBER("line", line->line)), line->misses);
+}
+
+static json_t *describe_streams(const void *report, const void *row) {
+    const struct loop *loop = row;
+    return with_misses(JSON_OBJECT(MEMBER("function", loop->place.function), MEMBER("file", loop->place.file),
+                                   MEMBER("line", loop->place.line), MEMBER("class", verdict_of(loop)),
+                                   MEMBER("remedy", loop->is_cached ? "" : remedies[loop->class]),
+                                   MEMBER("streams", json_integer(streams_of(loop))),
+                                   MEMBER("seconds", loop->seconds),
+                                   MEMBER("samples", tare_json_whole(loop->samples)),
+                                   MEMBER("references", tare_json_whole(loop->references)),
+                                   MEMBER("misses", tare_json_whole(loop->all_misses)),
+                                   MEMBER("lines", describe_table(report, loop->lines, describe_line))),
+                       loop->misses);
+}
+
+static void judge_loop(Report *report, struct loop *loop) {
+    loop->class = class_of(loop);
+    loop->all_misses = sum(loop->misses, TARE_PREFETCH_CLASS_COUNT);
+    loop->is_cached = loop->all_misses * REFERENCES_PER_MISS < loop->references;
+    SORT_ROWS(loop->lines, struct line, misses[loop->class]);
+    g_array_append_vals(report->streams, loop, 1);
+    if (loop->is_cached || loop->class == TARE_WELL_PREFETCHED ||
+        loop->seconds * RUNTIME_PER_FINDING < report->summary->runtime)
+        return;
+    const struct line *worst = &g_array_index(loop->lines, struct line, 0);
+    const double share = loop->misses[loop->class] / loop->all_misses;
+    add_finding(
+        report, loop->place.file, loop->place.line, loop->seconds * share,
+        format("The loop at %s in %s defeats the prefetcher in %s of its cache misses, most at %s: %s. %s",
+               format_place(loop->place.file, loop->place.line), shorten(loop->place.function, 60),
+               format_percent(share, 1), format_place(worst->file, worst->line),
+               cause_of(loop->class, streams_of(loop)), remedies[loop->class]));
+}
+
+struct function {
+    double references, seconds;
+    bool is_region;
+};
 
 // A loop gets its function's time by its share of the references. The body of an OpenMP construct is no
 // region, so such a loop gets that share of the run.
-void add_streams(json_t *report, const Summary *summary) {
-    g_autoptr(GHashTable) loops = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_loop);
-    g_autoptr(json_t) references = json_object(), times = json_object(); // by function
-    json_t *process, *row;
-    size_t i, j;
+void add_streams(Report *report) {
+    const Summary *summary = report->summary;
+    report->streams = add_table(report, "streams", sizeof(struct loop), describe_streams);
+    g_autoptr(GArray) loops = NEW_ROWS(struct loop), functions = NEW_ROWS(struct function);
+    g_autoptr(GHashTable) index = new_row_index(), by_name = new_row_index();
+    for (uint32_t i = 0; i < summary->processes->len; i++) {
+        const struct tare_process_profile *process = summary->processes->pdata[i];
+        TARE_FOR_EACH (const struct tare_stream_line, tally, process->streams)
+            add_line(report, loops, index, tally);
+    }
+    const struct function none = {0};
     double all_references = 0;
-    json_array_foreach(summary->processes, i, process)
-        json_array_foreach(json_object_get(process, "streams"), j, row) {
-        add_tally(loops, row);
-        add_real(references, text_at(row, "function"), number_at(row, "references"));
-        all_references += number_at(row, "references");
+    TARE_FOR_EACH (const struct loop, loop, loops) {
+        struct function *function = obtain_row(functions, by_name, &none, "%s", loop->place.function);
+        function->references += loop->references;
+        all_references += loop->references;
     }
-    json_array_foreach(all_references > 0 ? json_object_get(report, "regions") : NULL, i, row)
-        add_real(times, text_at(row, "name"), number_at(row, "exclusive_s"));
-    json_object_set_new(report, "streams", json_array());
-    GHashTableIter walk;
-    g_hash_table_iter_init(&walk, loops);
-    for (struct loop *loop; g_hash_table_iter_next(&walk, NULL, (void **)&loop);) {
-        const char *function = text_at(loop->first, "function");
+    FOR_EACH_SHOWN (uint32_t, region, report->regions, loops->len ? SIZE_MAX : 0) {
+        struct function *function =
+            obtain_row(functions, by_name, &none, "%s", tare_region(&summary->definitions, *region)->name);
+        function->seconds += totals_of(summary, *region)->totals.time.exclusive;
+        function->is_region = true;
+    }
+    TARE_FOR_EACH (struct loop, loop, loops) {
+        const struct function *function = obtain_row(functions, by_name, &none, "%s", loop->place.function);
+        loop->seconds =
+            loop->references * (function->is_region ? function->seconds / MAX(function->references, 1)
+                                                    : summary->runtime / MAX(all_references, 1));
         if (loop->samples >= FEWEST_SAMPLES)
-            add_loop(report, loop,
-                     loop->references *
-                         (json_object_get(times, function)
-                              ? number_at(times, function) / MAX(number_at(references, function), 1)
-                              : summary->runtime / MAX(all_references, 1)));
+            judge_loop(report, loop);
     }
-    sort_by(json_object_get(report, "streams"), "seconds");
+    SORT_ROWS(report->streams, struct loop, seconds);
 }
 
-void print_streams(const json_t *report, size_t most_rows) {
+void print_streams(const Report *report) {
     struct table *table = new_table("Misses|Streams|Good|Many|Short|Stride|Irregular|<Class|*Function|<Loop");
-    const json_t *rows = json_object_get(report, "streams");
-    for (size_t i = 0; i < MIN(json_array_size(rows), most_rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        add_cells(table, format_percent(number_at(row, "misses"), number_at(row, "references")),
-                  format_count(number_at(row, "streams")));
-        for (size_t j = 0; j < TARE_PREFETCH_CLASS_COUNT; j++)
-            add_cell(table, format_percent(number_at(row, keys[j]), MAX(number_at(row, "misses"), 1)));
-        g_autofree char *class = g_strdelimit(g_strdup(text_at(row, "class")), "_", ' ');
-        add_cells(table, format("%s", class), text_at(row, "function"), place_of(row));
+    FOR_EACH_SHOWN (struct loop, loop, report->streams, report->most_rows) {
+        add_cells(table, format_percent(loop->all_misses, loop->references), format_count(streams_of(loop)));
+        for (size_t i = 0; i < TARE_PREFETCH_CLASS_COUNT; i++)
+            add_cell(table, format_percent(loop->misses[i], MAX(loop->all_misses, 1)));
+        g_autofree char *verdict = g_strdelimit(g_strdup(verdict_of(loop)), "_", ' ');
+        add_cells(table, verdict, loop->place.function, format_place(loop->place.file, loop->place.line));
     }
     print_table(table, "Prefetching: simulated cache misses per reference, and what became of them");
 }

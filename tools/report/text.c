@@ -1,277 +1,250 @@
-#include "report/accounts.h"
+// The report for a terminal.
+#include "report/report.h"
 #include "waits/waits.h"
 
-static const char *marked(const json_t *row, const char *text) {
-    return is_set(row, "estimated") ? format("~%s", text) : text;
+#include <math.h>
+
+static const char *marked(const struct tare_totals *totals, const char *text) {
+    return is_estimate(totals) ? format("~%s", text) : text;
 }
 
-static const char *seconds_at(const json_t *row, const char *key) {
-    return format_seconds(number_at(row, key));
+static void print_header(const Summary *summary) {
+    const struct tare_run_profile *run = summary->run;
+    const char *name = strrchr(run->program, '/') ? strrchr(run->program, '/') + 1 : run->program;
+    const uint32_t threads = count_threads(summary);
+    print_paragraph("", format("%s: %s%s%s%s%s%s", summary->name, name, *name ? " ran " : "",
+                               format_seconds(summary->runtime),
+                               run->is_compensated ? format(" (%s with Tare's overhead)",
+                                                            format_seconds(summary->raw_runtime))
+                                                   : "",
+                               run->ranks > 1 ? format(" on %u ranks", run->ranks) : "",
+                               threads > run->ranks ? format(" with %u threads", threads) : ""));
 }
 
-static const char *count_at(const json_t *row, const char *key) {
-    return format_count(number_at(row, key));
-}
-
-static double total_time(const json_t *report) {
-    double total = 0;
-    json_t *row;
-    size_t i;
-    json_array_foreach(json_object_get(report, "regions"), i, row) total += number_at(row, "exclusive_s");
-    return total;
-}
-
-const char *title(const json_t *report, const char *key, const char *text, size_t most_rows) {
-    const size_t count = json_array_size(json_object_get(report, key));
-    return count > most_rows ? format("%s (%zu of %zu)", text, most_rows, count) : text;
-}
-
-static void print_header(const json_t *report) {
-    const char *program = text_at(report, "program"),
-               *name = strrchr(program, '/') ? strrchr(program, '/') + 1 : program;
-    const json_int_t ranks = integer_at(report, "ranks");
-    size_t threads = 0, i;
-    const json_t *thread;
-    json_array_foreach(json_object_get(report, "threads"), i, thread) threads += !is_set(thread, "device");
-    print_paragraph("", format("%s: %s%s%s%s%s%s", text_at(report, "run"), name, *name ? " ran " : "",
-                               seconds_at(report, "runtime_s"),
-                               is_set(report, "compensated")
-                                   ? format(" (%s with Tare's overhead)", seconds_at(report, "raw_runtime_s"))
-                                   : "",
-                               ranks > 1 ? format(" on %lld ranks", ranks) : "",
-                               threads > (size_t)ranks ? format(" with %zu threads", threads) : ""));
-}
-
-static void print_regions(const json_t *report, size_t most_rows) {
-    struct table *table = new_table("Share|Exclusive|Calls|Inclusive|Raw excl.|*Region|<Source");
-    const double total = total_time(report);
-    const json_t *row;
-    FOR_EACH_ROW(report, "regions", row)
-    add_cells(table, format_percent(number_at(row, "exclusive_s"), total),
-              marked(row, seconds_at(row, "exclusive_s")), count_at(row, "calls"),
-              marked(row, seconds_at(row, "inclusive_s")), seconds_at(row, "raw_exclusive_s"),
-              text_at(row, "name"), place_of(row));
-    print_table(table, title(report, "regions", "Regions", most_rows));
-
-    table = new_table("From|Timed calls|All calls|*Region");
-    FOR_EACH_ROW(report, "regions", row)
-    if (json_object_get(row, "counted_from_s"))
-        add_cells(table, seconds_at(row, "counted_from_s"), count_at(row, "timed_calls"),
-                  count_at(row, "calls"), text_at(row, "name"));
-    print_table(table, "Of these, only counted");
-}
-
-static int falling(const void *a, const void *b) {
-    return (*(const double *)a < *(const double *)b) - (*(const double *)a > *(const double *)b);
-}
-
-// A path takes no longer than its parent, so the longest paths form a tree.
-static void print_tree(const json_t *report, size_t most_rows) {
-    const json_t *paths = json_object_get(report, "callpaths");
-    const size_t count = json_array_size(paths);
-    g_autofree double *times = g_new(double, count + 1);
-    for (size_t i = 0; i < count; i++)
-        times[i] = number_at(json_array_get(paths, i), "inclusive_s");
-    qsort(times, count, sizeof *times, falling);
-    const double total = total_time(report);
-    struct table *table = new_table("Share|Inclusive|Exclusive|Calls|*Path");
-    for (size_t i = 0; i < count; i++) {
-        const json_t *row = json_array_get(paths, i);
-        if (count <= most_rows || number_at(row, "inclusive_s") > times[most_rows])
-            add_cells(table, format_percent(number_at(row, "inclusive_s"), total),
-                      marked(row, seconds_at(row, "inclusive_s")),
-                      marked(row, seconds_at(row, "exclusive_s")), marked(row, count_at(row, "calls")),
-                      format("%*s%s%s", (int)integer_at(row, "depth"), "", text_at(row, "name"),
-                             is_set(row, "recursive") ? " (again)" : ""));
+static void print_regions(const Report *report) {
+    const Summary *summary = report->summary;
+    struct table *table = new_table("Share|Exclusive|Calls|Inclusive|Raw excl.|*Region|<Source"),
+                 *counted = new_table("From|Timed calls|All calls|*Region");
+    FOR_EACH_SHOWN (uint32_t, number, report->regions, report->most_rows) {
+        const struct tare_region *region = tare_region(&summary->definitions, *number);
+        const struct region_totals *sum = totals_of(summary, *number);
+        const struct tare_totals *totals = &sum->totals;
+        add_cells(table, format_percent(totals->time.exclusive, total_time(summary)),
+                  marked(totals, format_seconds(totals->time.exclusive)), format_count((double)totals->calls),
+                  marked(totals, format_seconds(totals->time.inclusive)),
+                  format_seconds(totals->raw_time.exclusive), region->name,
+                  format_place(region->file, region->line));
+        if (isfinite(sum->counted_from))
+            add_cells(counted, format_seconds(sum->counted_from), format_count((double)totals->timed_calls),
+                      format_count((double)totals->calls), region->name);
     }
-    print_table(table, title(report, "callpaths", "Call tree", most_rows));
+    print_table(table, title("Regions", report->regions->len, report->most_rows));
+    print_table(counted, "Of these, only counted");
 }
 
-static void print_loops(const json_t *report, size_t most_rows) {
+static void print_tree(const Report *report) {
+    const Summary *summary = report->summary;
+    g_autoptr(GArray) paths = longest_paths(report, report->most_rows);
+    struct table *table = new_table("Share|Inclusive|Exclusive|Calls|*Path");
+    TARE_FOR_EACH (const uint32_t, index, paths) {
+        const struct tare_call_path *path = path_at(summary, *index);
+        const struct tare_totals *totals = &path->totals;
+        add_cells(table, format_percent(totals->time.inclusive, total_time(summary)),
+                  marked(totals, format_seconds(totals->time.inclusive)),
+                  marked(totals, format_seconds(totals->time.exclusive)),
+                  marked(totals, format_count((double)totals->calls)),
+                  format("%*s%s%s", (int)path->depth - 1, "", region_of(summary, *index)->name,
+                         path->recursive ? " (again)" : ""));
+    }
+    print_table(table, title("Call tree", report->paths->len, report->most_rows));
+}
+
+static void print_loops(const Report *report) {
+    const struct tare_definitions *definitions = &report->summary->definitions;
     struct table *table = new_table("Iterations|Entries|Per entry|*Function|<Source");
-    const json_t *row;
-    FOR_EACH_ROW(report, "loops", row)
-    if (integer_at(row, "entries"))
-        add_cells(table, count_at(row, "iterations"), count_at(row, "entries"),
-                  format("%.1f", number_at(row, "iterations") / number_at(row, "entries")),
-                  text_at(row, "function"), place_of(row));
-    print_table(table, title(report, "loops", "Loops", most_rows));
+    FOR_EACH_SHOWN (uint32_t, number, report->loops, report->most_rows) {
+        const struct tare_loop *loop = tare_loop(definitions, *number);
+        const double entries = (double)report->summary->loops[*number].entries,
+                     iterations = (double)report->summary->loops[*number].iterations;
+        if (entries > 0)
+            add_cells(table, format_count(iterations), format_count(entries),
+                      format("%.1f", iterations / entries), tare_region(definitions, loop->region)->name,
+                      format_place(loop->file, loop->line));
+    }
+    print_table(table, title("Loops", report->loops->len, report->most_rows));
 }
 
-static void print_counters(const json_t *report, size_t most_rows) {
-    const json_t *row = json_array_get(json_object_get(report, "regions"), 0);
+static void print_counters(const Report *report) {
+    const Summary *summary = report->summary;
+    const GPtrArray *names = summary->definitions.counters;
+    struct ratio ratios[MOST_RATIOS];
+    const uint32_t ratio_count = find_ratios(summary, ratios);
     g_autoptr(GString) headings = g_string_new(NULL);
-    const char *name;
-    json_t *value;
-    for (int part = 0; part < 2; part++)
-        json_object_foreach(json_object_get(row, part ? "derived" : "counters"), name, value) {
-            g_autofree char *plain = g_strdelimit(g_strdup(name), "|<*", '_');
-            g_string_append_printf(headings, "%s|", plain);
-        }
-    if (!headings->len)
-        return;
+    for (uint32_t i = 0; i < names->len + ratio_count; i++) {
+        g_autofree char *name = g_strdup(i < names->len ? names->pdata[i] : ratios[i - names->len].name);
+        g_string_append_printf(headings, "%s|", g_strdelimit(name, "|<*", '_'));
+    }
     struct table *table = new_table(g_string_append(headings, "*Region")->str);
-    FOR_EACH_ROW(report, "regions", row) {
-        json_object_foreach(json_object_get(row, "counters"), name, value) add_cell(
-            table, integer_at(row, "timed_calls") ? marked(row, format_count(json_number_value(value)))
-                                                  : "not measured");
-        json_object_foreach(json_object_get(row, "derived"), name, value)
-            add_cell(table, json_is_null(value) ? "" : format("%.3g", json_number_value(value)));
-        add_cell(table, text_at(row, "name"));
+    FOR_EACH_SHOWN (uint32_t, number, report->regions, names->len ? report->most_rows : 0) {
+        const struct tare_totals *totals = &totals_of(summary, *number)->totals;
+        for (uint32_t i = 0; i < names->len; i++)
+            add_cell(table, totals->timed_calls ? marked(totals, format_count(totals->counters[i].exclusive))
+                                                : "not measured");
+        for (uint32_t i = 0; i < ratio_count; i++) {
+            const double value = ratio_in(totals, &ratios[i]);
+            add_cell(table, isfinite(value) ? format("%.3g", value) : "");
+        }
+        add_cell(table, tare_region(&summary->definitions, *number)->name);
     }
     print_table(table, "Counters, exclusive");
 }
 
-static void print_values(const json_t *report, size_t most_rows) {
+static void print_values(const Report *report) {
     struct table *table = new_table("Count|Mean|Least|Most|Last|*Name");
-    const json_t *row;
-    FOR_EACH_ROW(report, "values", row)
-    add_cells(table, count_at(row, "count"), format("%.6g", number_at(row, "sum") / number_at(row, "count")),
-              format("%.6g", number_at(row, "min")), format("%.6g", number_at(row, "max")),
-              format("%.6g", number_at(row, "last")), text_at(row, "name"));
-    print_table(table, "Values");
+    FOR_EACH_SHOWN (struct tare_value, value, report->summary->values, report->most_rows)
+        add_cells(table, format_count((double)value->count),
+                  format_real(value->sum / (double)value->count, 6), format_real(value->min, 6),
+                  format_real(value->max, 6), format_real(value->last, 6), value->name);
+    print_table(table, title("Values", report->summary->values->len, report->most_rows));
     table = new_table("*Name|<Value");
-    const char *name;
-    json_t *value;
-    json_object_foreach(json_object_get(report, "parameters"), name, value) add_cells(
-        table, name,
-        json_is_string(value) ? json_string_value(value) : format("%.15g", json_number_value(value)));
+    TARE_FOR_EACH (const struct tare_parameter, parameter, report->summary->parameters)
+        add_cells(table, parameter->name, format_parameter(parameter));
     print_table(table, "Parameters");
 }
 
-static const char *const models[] = {"user", "mpi", "openmp", "pthread", "shmem", "upc", "cuda", "io"};
+static const uint32_t models[] = {TARE_REGION_USER,  TARE_REGION_MPI, TARE_REGION_OPENMP, TARE_REGION_PTHREAD,
+                                  TARE_REGION_SHMEM, TARE_REGION_UPC, TARE_REGION_CUDA,   TARE_REGION_IO};
 
 // Threads of the same number are alike if no kind of time differs by more than a twentieth of the whole.
-static bool are_alike(const json_t *a, const json_t *b) {
-    bool alike = integer_at(a, "thread") == integer_at(b, "thread");
+static bool are_alike(const struct thread_totals *a, const struct thread_totals *b) {
+    bool alike = a->facts->thread == b->facts->thread;
     for (size_t i = 0; alike && i < G_N_ELEMENTS(models); i++)
-        alike =
-            ABS(number_at(json_object_get(a, "seconds_by_kind"), models[i]) -
-                number_at(json_object_get(b, "seconds_by_kind"), models[i])) <= 0.05 * number_at(a, "time_s");
+        alike = fabs(a->by_kind[models[i]] - b->by_kind[models[i]]) <= 0.05 * a->facts->length;
     return alike;
 }
 
-static void print_threads(const json_t *report, size_t most_rows) {
-    const json_t *threads = json_object_get(report, "threads");
-    const size_t count = json_array_size(threads);
-    if (count < 2)
-        return;
+static void print_threads(const Report *report) {
+    enum { MOST_SINGLE = 8 };
+    const struct thread_totals *threads = (const void *)report->summary->threads->data;
+    const uint32_t count = report->summary->threads->len;
     bool used[G_N_ELEMENTS(models)] = {0};
     g_autoptr(GString) headings = g_string_new("<Ranks|<Thread|Time|Raw time");
     for (size_t i = 0; i < G_N_ELEMENTS(models); i++) {
-        for (size_t j = 0; j < count; j++)
-            used[i] |= json_object_get(json_object_get(json_array_get(threads, j), "seconds_by_kind"),
-                                       models[i]) != NULL;
-        g_string_append(headings, used[i] ? format("|In %s", i ? models[i] : "own code") : "");
+        for (uint32_t j = 0; j < count; j++)
+            used[i] |= threads[j].by_kind[models[i]] > 0;
+        if (used[i])
+            g_string_append_printf(headings, "|In %s", i ? tare_region_kind_name(models[i]) : "own code");
     }
     struct table *table = new_table(headings->str);
     g_autofree bool *shown = g_new0(bool, count);
     g_autofree uint32_t *ranks = g_new(uint32_t, count);
-    size_t left = count;
-    for (size_t i = 0, rows = 0; i < count && rows < most_rows; i++) {
-        const json_t *row = json_array_get(threads, i);
+    uint32_t left = count;
+    for (uint32_t i = 0, rows = 0; i < count && rows < report->most_rows; i++) {
+        if (shown[i])
+            continue;
         uint32_t members = 0;
-        for (size_t j = i; !shown[i] || members; j++) {
-            if (j == count)
-                break;
-            if (!shown[j] && (j == i || (count > 8 && are_alike(row, json_array_get(threads, j))))) {
-                ranks[members++] = (uint32_t)integer_at(json_array_get(threads, j), "rank");
+        for (uint32_t j = i; j < count; j++)
+            if (j == i || (!shown[j] && count > MOST_SINGLE && are_alike(&threads[i], &threads[j]))) {
+                ranks[members++] = threads[j].facts->rank;
                 shown[j] = true;
             }
-        }
-        if (!members)
-            continue;
+        const struct tare_thread_profile *thread = threads[i].facts;
         g_autofree char *who = format_ranks(ranks, members);
-        add_cells(table, who, *text_at(row, "name") ? text_at(row, "name") : count_at(row, "thread"),
-                  seconds_at(row, "time_s"), seconds_at(row, "raw_time_s"));
+        add_cells(table, who, *thread->name ? thread->name : format_count(thread->thread),
+                  format_seconds(thread->length), format_seconds(thread->raw_length));
         for (size_t j = 0; j < G_N_ELEMENTS(models); j++)
             if (used[j])
-                add_cell(table, seconds_at(json_object_get(row, "seconds_by_kind"), models[j]));
+                add_cell(table, format_seconds(threads[i].by_kind[models[j]]));
         left -= members;
         rows++;
     }
-    print_table(table, left ? format("Time by rank and thread (%zu more are not shown)", left)
+    print_table(table, left ? format("Time by rank and thread (%u more are not shown)", left)
                             : "Time by rank and thread");
 }
 
-static void print_communication(const json_t *report, size_t most_rows) {
+static void print_communication(const Report *report) {
     struct table *table = new_table("Time|Calls|<Call|*Caller|<Source");
-    const json_t *row;
-    FOR_EACH_ROW(report, "call_sites", row)
-    add_cells(table, seconds_at(row, "seconds"), count_at(row, "calls"), shorten(text_at(row, "call"), 44),
-              text_at(row, "caller"), place_of(row));
-    print_table(table, title(report, "call_sites", "Library calls by call site", most_rows));
+    FOR_EACH_SHOWN (struct call_site, site, report->call_sites, report->most_rows)
+        add_cells(table, format_seconds(site->seconds), format_count((double)site->calls),
+                  shorten(site->call->name, 44), site->caller->name,
+                  format_place(site->caller->file, site->caller->line));
+    print_table(table, title("Library calls by call site", report->call_sites->len, report->most_rows));
 
     table = new_table("From|To|<By|Count|Bytes");
-    FOR_EACH_ROW(report, "traffic", row)
-    add_cells(table, format("%lld", integer_at(row, "from")), format("%lld", integer_at(row, "to")),
-              text_at(row, "kind"), count_at(row, "count"), format_bytes(number_at(row, "bytes")));
-    print_table(table, title(report, "traffic", "Communication matrix", most_rows));
+    FOR_EACH_SHOWN (struct route, route, report->summary->routes, report->most_rows)
+        add_cells(table, format("%u", route->from), format("%u", route->to), tare_way_names[route->way],
+                  format_count((double)route->count), format_bytes((double)route->bytes));
+    print_table(table, title("Communication matrix", report->summary->routes->len, report->most_rows));
 }
 
-void print_last_places(const json_t *report) {
-    enum { SHOWN_FRAMES = 6, SHOWN_PLACES = 20 };
-    g_autoptr(json_t) places = json_object();
-    json_t *row, *ranks;
-    size_t i;
-    json_array_foreach(is_set(report, "complete") ? NULL : json_object_get(report, "threads"), i, row) {
-        const json_t *stack = json_object_get(row, "last_place");
-        g_autoptr(GString) place = g_string_new(format("thread %lld: ", integer_at(row, "thread")));
-        const size_t depth = json_array_size(stack);
-        for (size_t j = depth > SHOWN_FRAMES ? depth - SHOWN_FRAMES : 0; j < depth; j++)
-            g_string_append_printf(place, "%s%s", j ? " > " : "",
-                                   shorten(text_at(json_array_get(stack, j), "name"), 40));
-        g_string_append(place, !depth ? "in no region"
-                               : *place_of(json_array_get(stack, depth - 1))
-                                   ? format(" (%s)", place_of(json_array_get(stack, depth - 1)))
-                                   : "");
-        if (!json_object_get(places, place->str))
-            json_object_set_new(places, place->str, json_array());
-        json_array_append(json_object_get(places, place->str), json_object_get(row, "rank"));
+static const char *last_place_of(const Summary *summary, const struct tare_thread_profile *thread) {
+    enum { SHOWN_FRAMES = 6 };
+    g_autoptr(GString) text =
+        g_string_new(format("thread %u: %s", thread->thread, thread->open->len ? "" : "in no region"));
+    const struct tare_region *region = &no_region;
+    for (uint32_t i = thread->open->len - MIN(thread->open->len, SHOWN_FRAMES); i < thread->open->len; i++) {
+        region = tare_region(&summary->definitions, g_array_index(thread->open, uint32_t, i));
+        g_string_append_printf(text, "%s%s", i ? " > " : "", shorten(region->name, 40));
     }
-    if (json_object_size(places))
+    const char *place = format_place(region->file, region->line);
+    return format(*place ? "%s (%s)" : "%s%s", text->str, place);
+}
+
+void print_last_places(const Summary *summary) {
+    enum { SHOWN_PLACES = 20 };
+    struct group {
+        const char *place;
+        GArray *ranks;
+    };
+    g_autoptr(GArray) groups = NEW_ROWS(struct group);
+    g_autoptr(GHashTable) index = new_row_index();
+    for (uint32_t i = 0; !summary->run->is_complete && i < summary->threads->len; i++) {
+        const char *place = last_place_of(summary, thread_at(summary, i));
+        struct group *group = obtain_row(groups, index, &(struct group){place, NULL}, "%s", place);
+        group->ranks = g_array_append_vals(group->ranks ? group->ranks : NEW_ROWS(uint32_t),
+                                           &thread_at(summary, i)->rank, 1);
+    }
+    if (groups->len)
         print_heading("The run is incomplete. Its threads were last in");
-    const char *place;
-    size_t shown = 0;
-    json_object_foreach(places, place, ranks) {
-        g_autofree uint32_t *numbers = g_new(uint32_t, json_array_size(ranks));
-        json_array_foreach(ranks, i, row) numbers[i] = (uint32_t)json_integer_value(row);
-        g_autofree char *who = format_ranks(numbers, (uint32_t)json_array_size(ranks));
-        if (shown++ < SHOWN_PLACES)
-            print_paragraph("  ", format("rank%s %s, %s", json_array_size(ranks) > 1 ? "s" : "", who, place));
+    FOR_EACH_SHOWN (struct group, group, groups, SHOWN_PLACES) {
+        g_autofree char *who = format_ranks((const uint32_t *)group->ranks->data, group->ranks->len);
+        print_paragraph("  ", format("rank%s %s, %s", group->ranks->len > 1 ? "s" : "", who, group->place));
     }
-    if (shown > SHOWN_PLACES)
-        printf("  and %zu more; `tare report --json` has them all\n", shown - SHOWN_PLACES);
+    if (groups->len > SHOWN_PLACES)
+        printf("  and %u more; `tare report --json` has them all\n", groups->len - SHOWN_PLACES);
+    TARE_FOR_EACH (struct group, group, groups)
+        g_array_unref(group->ranks);
 }
 
-static void print_findings(const json_t *report) {
+static void print_findings(const Report *report) {
     enum { FEW = 5 };
-    const json_t *findings = json_object_get(report, "findings");
-    if (json_array_size(findings))
+    if (report->findings->len)
         print_heading("Findings");
-    for (size_t i = 0; i < MIN(json_array_size(findings), FEW); i++)
-        print_paragraph(format("  %zu. ", i + 1), text_at(json_array_get(findings, i), "text"));
+    for (uint32_t i = 0; i < MIN(report->findings->len, FEW); i++)
+        print_paragraph(format("  %u. ", i + 1), g_array_index(report->findings, struct finding, i).text);
 }
 
-void print_report(const json_t *report, size_t most_rows) {
-    print_header(report);
-    print_last_places(report);
+void print_report(const Report *report) {
+    const Summary *summary = report->summary;
+    print_header(summary);
+    print_last_places(summary);
     print_findings(report);
-    print_regions(report, most_rows);
-    print_tree(report, most_rows);
-    print_loops(report, most_rows);
-    print_streams(report, most_rows);
-    print_gpu(report, most_rows);
-    print_counters(report, most_rows);
-    print_values(report, most_rows);
-    print_waits(report, most_rows);
-    print_threads(report, most_rows);
-    print_communication(report, most_rows);
-    print_files(report, most_rows);
-    print_memory(report, most_rows);
-    print_heading("Notes");
-    json_t *note;
-    size_t i;
-    json_array_foreach(json_object_get(report, "notes"), i, note)
-        print_paragraph("  - ", json_string_value(note));
+    print_regions(report);
+    print_tree(report);
+    print_loops(report);
+    print_streams(report);
+    if (report->gpu)
+        print_gpu(report);
+    print_counters(report);
+    print_values(report);
+    print_waits(
+        JSON_ADD(report->waits, MEMBER("ranks", summary->run->ranks), MEMBER("runtime_s", summary->runtime)),
+        report->most_rows);
+    if (summary->threads->len > 1)
+        print_threads(report);
+    print_communication(report);
+    print_files(report);
+    if (report->heap)
+        print_heap(report);
+    print_sentences("Notes", report->notes);
 }

@@ -1,5 +1,5 @@
 #include "waits/walk.h"
-#include "trace/profile/profile.h"
+#include "trace/profile/import.h"
 
 #include <unistd.h>
 
@@ -133,7 +133,7 @@ static void take_event(struct tare_replay_location *location, const struct tare_
     struct walker *self = location->data;
     struct track_totals *totals = &self->track->totals;
     const struct frame *top = &self->frames[self->depth];
-    if (self->import.lines)
+    if (self->import.profile)
         tare_import_event(&self->import, location, event);
     if (event->kind == TARE_EVENT_START) {
         self->time = self->last_met_all = totals->from = event->raw_time;
@@ -301,7 +301,7 @@ static void close_location(struct tare_replay_location *location) {
         self->track->totals.to = 0;
     self->track->totals.end = self->time;
     self->track->totals.last_on_path = location->context;
-    if (self->import.lines)
+    if (self->import.profile)
         tare_import_close(&self->import);
     g_free(self->frames);
     g_hash_table_unref(self->wait_numbers);

@@ -62,9 +62,9 @@ struct walk {
     struct tare_archive *archive;
     const struct selection *selection;
     uint32_t moment_count;
-    json_t *profile;      // if not NULL, it gets the lines of each thread
-    uint64_t unmatched;   // operations without their partner
-    struct track *tracks; // one for each location
+    struct tare_profile *profile; // if not NULL, it gets each thread
+    uint64_t unmatched;           // operations without their partner
+    struct track *tracks;         // one for each location
 };
 
 // On return worker 0 has all tracks.

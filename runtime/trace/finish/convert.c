@@ -1,7 +1,8 @@
 #include "trace/finish/convert.h"
 #include "trace/otf2/relay.h"
+#include "trace/profile/origin.h"
 #include "trace/replay/compensate.h"
-#include "trace/spool/prefetch.h"
+#include "trace/spool/accounts.h"
 #include "trace/spool/stream.h"
 
 #include <sys/resource.h>
@@ -19,7 +20,6 @@ struct job {
     struct tare_writer *writer;
     struct tare_relay *relay;
     struct tare_profile_sink sink;
-    json_t *lines; // that wait for worker 0
 };
 
 // While it is open.
@@ -204,14 +204,10 @@ static void add_line(const struct tare_replay_location *location, const struct t
     const struct thread *thread = place->thread;
     tare_builder_end_events(thread->builder);
     tare_spool_add_folded(place->spool, location->thread, thread->builder);
-    json_t *line = tare_thread_line(thread->builder, tallies, location->rank, location->thread,
-                                    thread->file.name, thread->file.is_device);
-    if (place->job->team->size == 1) {
-        place->job->sink.take(place->job->sink.context, line);
-        json_decref(line);
-    } else {
-        json_array_append_new(place->job->lines, line);
-    }
+    place->job->sink.take_thread(place->job->sink.context,
+                                 tare_builder_finish(thread->builder, tallies, location->rank,
+                                                     location->thread, thread->file.name,
+                                                     thread->file.is_device));
 }
 
 static void close_thread(struct tare_replay_location *location) {
@@ -251,8 +247,7 @@ static void replay(struct job *job) {
     incidents[TARE_UNMATCHED_WAITS] = totals.unmatched_receives + totals.other_unmatched;
     incidents[TARE_CAUSAL_CLAMPS] = totals.clamps;
     for (uint32_t i = 0; i < job->spools->len; i++)
-        json_array_append_new(job->lines,
-                              tare_with_streams(tare_process_line(spool_at(job, i)), spool_at(job, i)));
+        job->sink.take_process(job->sink.context, tare_describe_process(spool_at(job, i)));
 }
 
 // In a team the other cores are at work already.
@@ -266,10 +261,8 @@ static bool is_worth_a_relay(const struct job *job) {
     return words >= FEWEST_WORDS;
 }
 
-static void pass_lines(void *context, json_t *lines) {
-    const struct job *job = context;
-    for (size_t i = 0; i < json_array_size(lines); i++)
-        job->sink.take(job->sink.context, json_array_get(lines, i));
+static void pass_lines(void *file, json_t *lines) {
+    fputs(json_string_value(json_array_get(lines, 0)), file);
 }
 
 static bool convert(struct job *job, const char *archive_folder, GError **error) {
@@ -284,15 +277,22 @@ static bool convert(struct job *job, const char *archive_folder, GError **error)
     job->writer = &writer;
     if (job->has_archive && !tare_writer_open(&writer, archive_folder, error))
         return false;
-    if (job->team->rank == 0) {
-        g_autoptr(json_t) header = tare_run_line(spool_at(job, 0), &job->definitions, !fact(job, "unended"));
-        job->sink.take(job->sink.context, header);
-    }
-    job->lines = json_array();
+    g_autofree char *lines = NULL;
+    size_t size;
+    FILE *own = job->team->rank ? open_memstream(&lines, &size) : NULL;
+    if (own)
+        job->sink = tare_profile_writer(own);
+    else
+        job->sink.take_run(job->sink.context,
+                           tare_describe_run(spool_at(job, 0), &job->definitions, !fact(job, "unended")));
     job->relay = is_worth_a_relay(job) ? tare_relay_new(&writer) : NULL;
     replay(job);
     tare_relay_free(job->relay);
-    tare_team_gather(job->team, job->lines, pass_lines, job);
+    if (own)
+        fclose(own);
+    if (job->team->size > 1) // then the sink is a writer
+        tare_team_gather(job->team, JSON_ARRAY(json_string(lines ? lines : "")), pass_lines,
+                         job->sink.context);
     return !job->has_archive ||
            tare_writer_close(&writer, job->ticks_per_second, (uint32_t)fact(job, "paradigm"), error);
 }

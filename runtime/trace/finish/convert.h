@@ -3,7 +3,7 @@
 #ifndef TARE_TRACE_FINISH_CONVERT_H
 #define TARE_TRACE_FINISH_CONVERT_H
 
-#include "trace/profile/profile.h"
+#include "trace/profile/builder.h"
 #include "trace/team.h"
 
 // Writes no archive if `archive_folder` is NULL, or for a run in profile mode. Only worker 0 is given lines.

@@ -67,11 +67,6 @@ static bool remove_rank(const char *folder) {
     return false;
 }
 
-static void write_line(void *file, json_t *line) {
-    g_autofree char *text = json_dumps(line, JSON_COMPACT | JSON_REAL_PRECISION(13));
-    fprintf(file, "%s\n", text);
-}
-
 static bool move_results(const char *staging, const char *directory, GError **error) {
     static const char *const names[] = {"traces", "traces.def", "traces.otf2", TARE_PROFILE_FILE};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
@@ -103,9 +98,7 @@ static bool write_results(const char *directory, const struct tare_team *team, G
             tare_set_error(error, "cannot write %s: %s", profile, g_strerror(errno));
     }
     const bool converted =
-        tare_team_agree(team, error) &&
-        tare_convert(spool, team, staging, (struct tare_profile_sink){.take = write_line, .context = file},
-                     error);
+        tare_team_agree(team, error) && tare_convert(spool, team, staging, tare_profile_writer(file), error);
     if (file && (ferror(file) | fclose(file)))
         tare_set_error(error, "cannot write %s: %s", profile, g_strerror(errno));
     if (team->rank == 0 && converted && !*error)

@@ -66,7 +66,7 @@ static OTF2_CallbackCode on_clock(void *context, uint64_t resolution, uint64_t o
 
 static OTF2_CallbackCode on_string(void *context, OTF2_StringRef self, const char *string) {
     struct tare_archive *archive = ((struct reading *)context)->archive;
-    return define(context, archive->strings, "string", self, tare_intern(&archive->definitions, string));
+    return define(context, archive->strings, "string", self, tare_intern(string));
 }
 
 static OTF2_CallbackCode on_region(void *context, OTF2_RegionRef self, OTF2_StringRef name,

@@ -1,8 +1,6 @@
 #include "trace/profile/builder.h"
 #include "trace/profile/estimate.h"
 
-#include <math.h>
-
 struct tare_tree *tare_resize_in_memory(void *handle, size_t old_size, size_t size) {
     char *bytes = g_realloc(((struct tare_tree_handle *)handle)->tree, size);
     memset(bytes + old_size, 0, size - old_size);
@@ -18,73 +16,60 @@ struct tare_builder *tare_builder_new(const struct tare_definitions *definitions
     builder->fold.counter_count = definitions->counters->len;
     builder->handle = (struct tare_tree_handle){NULL, tare_resize_in_memory, &builder->handle};
     tare_tree_create(&builder->handle, definitions->counters->len);
-    builder->calls = g_array_set_size(g_array_new(false, true, sizeof(struct tare_call)), 1);
-    builder->open = g_array_new(false, false, sizeof(uint32_t));
+    builder->thread = tare_thread_profile_new(definitions->counters->len);
+    builder->evidence = g_array_set_size(g_array_new(false, true, sizeof(struct tare_evidence)), 1);
+    builder->open = builder->thread->open;
     builder->traffic = g_tree_new_full(tare_compare_pointers, NULL, NULL, g_free);
-    builder->values = json_array();
-    builder->parameters = json_object();
-    builder->counted_from = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)json_decref);
+    builder->counted_from = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return builder;
 }
 
 void tare_builder_free(struct tare_builder *builder) {
     g_free(builder->handle.tree);
-    g_array_unref(builder->calls);
-    g_array_unref(builder->open);
+    g_clear_pointer(&builder->thread, tare_thread_profile_free);
+    g_array_unref(builder->evidence);
     g_tree_unref(builder->traffic);
-    json_decref(builder->values);
-    json_decref(builder->parameters);
     g_hash_table_unref(builder->counted_from);
     g_free(builder);
 }
 
-// JSON has no infinity and no NaN.
-static json_t *number(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
-static json_t *seconds(const struct tare_builder *builder, double ticks) {
-    return json_real(ticks / builder->ticks_per_second);
-}
-
-static json_t *integer(uint64_t value) {
-    return json_integer((json_int_t)MIN(value, INT64_MAX));
+static double seconds(const struct tare_builder *builder, uint64_t ticks) {
+    return (double)ticks / builder->ticks_per_second;
 }
 
 static double since_origin(const struct tare_builder *builder, uint64_t time) {
-    return (double)(int64_t)(time - builder->origin);
+    return (double)(int64_t)(time - builder->origin) / builder->ticks_per_second;
 }
 
 static void add_note(struct tare_builder *builder, const struct tare_node *node, uint32_t region) {
     const char *name = tare_region(builder->definitions, region)->name;
-    if (node->kind == TARE_NODE_PARAMETER)
-        json_object_set_new(builder->parameters, name, number(node->last));
-    else if (node->kind == TARE_NODE_VALUE)
-        json_array_append_new(builder->values,
-                              json_pack("{ss so so so so so}", "name", name, "count", integer(node->calls),
-                                        "sum", number(node->sum), "min", number(node->least), "max",
-                                        number(node->most), "last", number(node->last)));
-    else if (!g_hash_table_contains(builder->counted_from, GUINT_TO_POINTER(region)))
-        g_hash_table_insert(
-            builder->counted_from, GUINT_TO_POINTER(region),
-            seconds(builder, since_origin(builder, builder->start + builder->length + node->self)));
+    if (node->kind == TARE_NODE_PARAMETER) {
+        tare_set_parameter(builder->thread->parameters, (struct tare_parameter){name, NULL, node->last});
+    } else if (node->kind == TARE_NODE_VALUE) {
+        const struct tare_value value = {name, node->calls, node->sum, node->least, node->most, node->last};
+        g_array_append_val(builder->thread->values, value);
+    } else if (!g_hash_table_contains(builder->counted_from, GUINT_TO_POINTER(region))) {
+        const double from = since_origin(builder, builder->start + builder->length + node->self);
+        g_hash_table_insert(builder->counted_from, GUINT_TO_POINTER(region), g_memdup2(&from, sizeof from));
+    }
 }
 
 void tare_builder_add_tree(struct tare_builder *builder, struct tare_tree *tree, const struct tare_fold *fold,
                            const uint32_t *regions, const struct tare_clock_map *map) {
-    const double rate = map->moves ? map->rate : 1;
+    const double tick = (map->moves ? map->rate : 1) / builder->ticks_per_second;
     if (!builder->started && fold->started) {
         builder->started = true;
         builder->start = tare_clock_map(map, fold->first_time);
         builder->raw_start = tare_clock_map(map, fold->first_raw_time);
     }
-    g_autofree uint32_t *call_of = g_new0(uint32_t, tree->count);
+    struct tare_call_tree *paths = &builder->thread->tree;
+    g_autofree uint32_t *path_of = g_new0(uint32_t, tree->count);
     g_autoptr(GArray) shares = g_array_new(false, false, sizeof(struct tare_share));
     for (uint32_t i = 0; i < tree->count; i++) {
         const struct tare_node *node = tare_tree_node(tree, i);
         if (node->kind == TARE_NODE_SHARE) {
-            const struct tare_share share = {call_of[node->parent], call_of[node->region],
-                                             rate * (double)node->self};
+            const struct tare_share share = {path_of[node->parent], path_of[node->region],
+                                             tick * (double)node->self};
             g_array_append_val(shares, share);
             continue;
         }
@@ -94,41 +79,37 @@ void tare_builder_add_tree(struct tare_builder *builder, struct tare_tree *tree,
             continue;
         }
         if (i) {
-            const struct tare_call call = {.parent = call_of[node->parent],
-                                           .region = region,
-                                           .recursive = node->recursive,
-                                           .timed_calls = node->calls,
-                                           .spot_calls = (double)node->spot_calls,
-                                           .spot_ticks = rate * (double)node->spot_ticks};
-            call_of[i] = builder->calls->len;
-            g_array_append_val(builder->calls, call);
+            path_of[i] = tare_add_path(paths, path_of[node->parent], region, node->recursive);
+            const struct tare_evidence evidence = {(double)node->spot_calls, tick * (double)node->spot_ticks,
+                                                   0};
+            g_array_append_val(builder->evidence, evidence);
         }
-        struct tare_call *call = &g_array_index(builder->calls, struct tare_call, call_of[i]);
-        call->self += rate * (double)node->self;
-        call->raw_self += rate * (double)node->raw_self;
-        for (uint32_t j = 0; j < fold->counter_count; j++)
-            call->counters[j] += node->counters[j];
+        struct tare_totals *totals = &tare_path(paths, path_of[i])->totals;
+        totals->timed_calls += node->calls;
+        totals->time.exclusive += tick * (double)node->self;
+        totals->raw_time.exclusive += tick * (double)node->raw_self;
+        for (uint32_t j = 0; j < MIN(fold->counter_count, paths->counter_count); j++)
+            totals->counters[j].exclusive += (double)node->counters[j];
     }
-    tare_share_samples(builder->calls, shares);
+    tare_share_samples(paths, (struct tare_evidence *)builder->evidence->data, shares);
     builder->length += tare_clock_map(map, fold->time) - tare_clock_map(map, fold->first_time);
     builder->raw_length += tare_clock_map(map, fold->raw_time) - tare_clock_map(map, fold->first_raw_time);
     builder->paused += fold->paused_ticks;
-    builder->folded_paths += tree->folded_paths;
+    builder->thread->folded_paths += tree->folded_paths;
 }
 
 void tare_builder_end_events(struct tare_builder *builder) {
     tare_builder_add_tree(builder, builder->handle.tree, &builder->fold, NULL, &(struct tare_clock_map){0});
 }
 
-enum way { SENT, PUT, GOT, WAYS };
-
-static void add_traffic(struct tare_builder *builder, enum way way, uint32_t peer, uint64_t bytes) {
-    void *key = GSIZE_TO_POINTER((size_t)peer * WAYS + way);
-    uint64_t *totals = g_tree_lookup(builder->traffic, key);
-    if (!totals)
-        g_tree_insert(builder->traffic, key, totals = g_new0(uint64_t, 2));
-    totals[0]++;
-    totals[1] += bytes;
+static void add_traffic(struct tare_builder *builder, enum tare_way way, uint32_t peer, uint64_t bytes) {
+    struct tare_traffic *traffic = g_tree_lookup(builder->traffic, tare_pair(peer, way));
+    if (!traffic) {
+        traffic = g_memdup2(&(struct tare_traffic){.way = way, .peer = peer}, sizeof *traffic);
+        g_tree_insert(builder->traffic, tare_pair(peer, way), traffic);
+    }
+    traffic->count++;
+    traffic->bytes += bytes;
 }
 
 void tare_builder_add_traffic(struct tare_builder *builder, const struct tare_operation *operation,
@@ -136,11 +117,12 @@ void tare_builder_add_traffic(struct tare_builder *builder, const struct tare_op
     if (peer == TARE_NONE)
         return;
     if (operation->kind == TARE_SEND || operation->kind == TARE_ISEND)
-        add_traffic(builder, SENT, peer, operation->bytes);
+        add_traffic(builder, TARE_BY_SEND, peer, operation->bytes);
     if (operation->kind == TARE_PUT || operation->kind == TARE_ATOMIC)
-        add_traffic(builder, PUT, peer, operation->bytes);
+        add_traffic(builder, TARE_BY_PUT, peer, operation->bytes);
     if (operation->kind == TARE_GET || (operation->kind == TARE_ATOMIC && operation->received))
-        add_traffic(builder, GOT, peer, operation->kind == TARE_GET ? operation->bytes : operation->received);
+        add_traffic(builder, TARE_BY_GET, peer,
+                    operation->kind == TARE_GET ? operation->bytes : operation->received);
 }
 
 void tare_builder_put(struct tare_builder *builder, const struct tare_event *event,
@@ -150,60 +132,40 @@ void tare_builder_put(struct tare_builder *builder, const struct tare_event *eve
         tare_builder_add_traffic(builder, &event->operation, tare_replay_peer(location, &event->operation));
 }
 
-static gboolean traffic_to_json(void *key, void *value, void *rows) {
-    static const char *const ways[] = {"send", "put", "get"};
-    const uint64_t *totals = value;
-    json_array_append_new(rows, json_pack("[s o o o]", ways[GPOINTER_TO_SIZE(key) % WAYS],
-                                          integer(GPOINTER_TO_SIZE(key) / WAYS), integer(totals[0]),
-                                          integer(totals[1])));
+static gboolean list_traffic(G_GNUC_UNUSED void *key, void *traffic, void *list) {
+    g_array_append_vals(list, traffic, 1);
     return false;
 }
 
-static json_t *tree_to_json(const struct tare_builder *builder) {
-    json_t *nodes = json_array();
-    for (uint32_t i = 1; i < builder->calls->len; i++) {
-        const struct tare_call *call = &g_array_index(builder->calls, struct tare_call, i);
-        json_t *node = json_pack("[I I b o o o o]", (json_int_t)call->parent - 1, (json_int_t)call->region,
-                                 call->recursive, integer((uint64_t)MIN(call->calls + 0.5, 9e18)),
-                                 integer(call->timed_calls), seconds(builder, call->self),
-                                 seconds(builder, call->raw_self));
-        for (uint32_t j = 0; j < builder->definitions->counters->len; j++)
-            json_array_append_new(node, integer(call->counters[j]));
-        json_array_append_new(nodes, node);
-    }
-    return nodes;
-}
-
-json_t *tare_builder_to_json(struct tare_builder *builder, const struct tare_tallies *tallies) {
-    tare_share_spots(builder->calls);
-    g_autoptr(GArray) totals =
-        tare_share_calls(builder->calls, builder->definitions, tallies ? tallies->regions : NULL);
-    json_t *calls = json_array(), *loops = json_array(), *open = json_array(), *traffic = json_array();
-    g_tree_foreach(builder->traffic, traffic_to_json, traffic);
-    for (uint32_t i = 0; i < totals->len; i++) {
-        const struct tare_tally *total = &g_array_index(totals, struct tare_tally, i);
-        json_array_append_new(
-            calls, json_pack("[I o o O?]", (json_int_t)total->subject, integer(total->counts[0]),
-                             integer(total->counts[1]),
-                             g_hash_table_lookup(builder->counted_from, GUINT_TO_POINTER(total->subject))));
+struct tare_thread_profile *tare_builder_finish(struct tare_builder *builder,
+                                                const struct tare_tallies *tallies, uint32_t rank,
+                                                uint32_t number, const char *name, bool is_device) {
+    struct tare_thread_profile *thread = g_steal_pointer(&builder->thread);
+    const struct tare_evidence *evidence = (const struct tare_evidence *)builder->evidence->data;
+    tare_share_spots(&thread->tree, evidence);
+    tare_share_calls(thread, evidence, builder->definitions, tallies ? tallies->regions : NULL);
+    TARE_FOR_EACH (struct tare_region_count, count, thread->calls) {
+        const double *from = g_hash_table_lookup(builder->counted_from, GUINT_TO_POINTER(count->region));
+        if (from)
+            count->counted_from = *from;
     }
     for (uint32_t i = 0; tallies && i < tallies->loops->len; i++) {
-        const struct tare_tally *loop = &g_array_index(tallies->loops, struct tare_tally, i);
-        json_array_append_new(loops, json_pack("[I o o]", (json_int_t)loop->subject, integer(loop->counts[0]),
-                                               integer(loop->counts[1])));
+        const struct tare_tally *tally = &g_array_index(tallies->loops, struct tare_tally, i);
+        const struct tare_loop_count count = {tally->subject, tally->counts[0], tally->counts[1]};
+        g_array_append_val(thread->loops, count);
     }
-    for (uint32_t i = 0; i < builder->open->len; i++)
-        json_array_append_new(open, integer(g_array_index(builder->open, uint32_t, i)));
-    if (!builder->started)
-        builder->start = builder->raw_start = builder->origin;
-    return json_pack(
-        "{so so so so so so so so sb sO so so so sO so so}", "start_s",
-        seconds(builder, since_origin(builder, builder->start)), "length_s",
-        seconds(builder, (double)builder->length), "raw_start_s",
-        seconds(builder, since_origin(builder, builder->raw_start)), "raw_length_s",
-        seconds(builder, (double)builder->raw_length), "paused_s", seconds(builder, (double)builder->paused),
-        "uncertainty_s", seconds(builder, (double)builder->uncertainty), "clamped_s",
-        seconds(builder, (double)builder->clamped), "folded_paths", integer(builder->folded_paths), "sampled",
-        builder->sampled, "parameters", builder->parameters, "calls", calls, "loops", loops, "tree",
-        tree_to_json(builder), "values", builder->values, "open", open, "traffic", traffic);
+    g_tree_foreach(builder->traffic, list_traffic, thread->traffic);
+    thread->rank = rank;
+    thread->thread = number;
+    thread->name = tare_intern(name);
+    thread->is_device = is_device;
+    thread->sampled = builder->sampled;
+    thread->start = builder->started ? since_origin(builder, builder->start) : 0;
+    thread->raw_start = builder->started ? since_origin(builder, builder->raw_start) : 0;
+    thread->length = seconds(builder, builder->length);
+    thread->raw_length = seconds(builder, builder->raw_length);
+    thread->paused = seconds(builder, builder->paused);
+    thread->uncertainty = seconds(builder, builder->uncertainty);
+    thread->clamped = seconds(builder, builder->clamped);
+    return thread;
 }

@@ -1,20 +1,11 @@
-// Builds one thread's line of the profile (docs/formats.md) from its events and its counts.
+// Builds one thread's profile from its events and its counts.
 #ifndef TARE_TRACE_PROFILE_BUILDER_H
 #define TARE_TRACE_PROFILE_BUILDER_H
 
 #include "spool/fold.h"
+#include "trace/profile/profile.h"
 #include "trace/replay/replay.h"
 #include "trace/spool/spool.h"
-
-// A node of the finished tree. Times are in ticks.
-struct tare_call {
-    uint32_t parent, region; // node 0 is the root
-    bool recursive;
-    uint64_t timed_calls;
-    double calls, self, raw_self;
-    double spot_calls, spot_ticks, sampled_ticks;
-    uint64_t counters[TARE_MAX_COUNTERS];
-};
 
 struct tare_builder {
     const struct tare_definitions *definitions;
@@ -23,13 +14,13 @@ struct tare_builder {
     struct tare_fold fold;
     struct tare_tree_handle handle;
 
-    GArray *calls;
-    GArray *open; // the regions that the thread was in when it died
-    json_t *values, *parameters;
-    GTree *traffic;           // by way and peer
+    struct tare_thread_profile *thread;
+    GArray *evidence;         // for each path of its tree
+    GArray *open;             // the thread's
+    GTree *traffic;           // by peer and way
     GHashTable *counted_from; // seconds, by region
     bool started, sampled;
-    uint64_t start, raw_start, length, raw_length, paused, clamped, uncertainty, folded_paths;
+    uint64_t start, raw_start, length, raw_length, paused, clamped, uncertainty;
 };
 
 struct tare_builder *tare_builder_new(const struct tare_definitions *definitions, double ticks_per_second,
@@ -48,8 +39,10 @@ void tare_builder_end_events(struct tare_builder *builder);
 void tare_builder_add_tree(struct tare_builder *builder, struct tare_tree *tree, const struct tare_fold *fold,
                            const uint32_t *regions, const struct tare_clock_map *map);
 
-// Without `tallies`, the calls are those that were timed.
-json_t *tare_builder_to_json(struct tare_builder *builder, const struct tare_tallies *tallies);
+// Hands the profile over. Without `tallies`, the calls are those that were timed.
+struct tare_thread_profile *tare_builder_finish(struct tare_builder *builder,
+                                                const struct tare_tallies *tallies, uint32_t rank,
+                                                uint32_t number, const char *name, bool is_device);
 
 // A tare_tree_resizer whose owner is the handle.
 struct tare_tree *tare_resize_in_memory(void *handle, size_t old_size, size_t size);

@@ -1,96 +1,101 @@
 #include "trace/profile/estimate.h"
+#include "trace/spool/spool.h"
 
-static void move_time(struct tare_call *from, struct tare_call *to, double ticks) {
-    const double raw = from->self > 0 ? from->raw_self * MIN(ticks / from->self, 1) : 0;
-    ticks = MIN(ticks, from->self);
-    from->self -= ticks;
-    from->raw_self -= raw;
-    to->self += ticks;
-    to->raw_self += raw;
+#include <math.h>
+
+static void move_time(struct tare_call_tree *tree, uint32_t from_path, uint32_t to_path, double time) {
+    struct tare_totals *from = &tare_path(tree, from_path)->totals, *to = &tare_path(tree, to_path)->totals;
+    time = MIN(time, from->time.exclusive);
+    const double raw_time = time > 0 ? from->raw_time.exclusive * (time / from->time.exclusive) : 0;
+    from->time.exclusive -= time;
+    from->raw_time.exclusive -= raw_time;
+    to->time.exclusive += time;
+    to->raw_time.exclusive += raw_time;
 }
 
-// What the samples do not account for, such as sleep, stays with the timed node.
-void tare_share_samples(GArray *array, const GArray *shares) {
-    struct tare_call *calls = (void *)array->data;
-    g_autofree double *scale = g_new0(double, array->len);
-    const struct tare_share *first = (const void *)shares->data;
-    for (uint32_t i = 0; i < shares->len; i++)
-        scale[first[i].timed] += first[i].ticks;
-    for (uint32_t i = 0; i < array->len; i++)
-        scale[i] = scale[i] > 0 ? calls[i].self / MAX(scale[i], calls[i].self) : 0;
-    for (uint32_t i = 0; i < shares->len; i++) {
-        const struct tare_share *share = &first[i];
-        calls[share->node].sampled_ticks += share->ticks;
-        if (share->node != share->timed)
-            move_time(&calls[share->timed], &calls[share->node], share->ticks * scale[share->timed]);
+static double own_time(const struct tare_call_tree *tree, uint32_t path) {
+    return tare_path(tree, path)->totals.time.exclusive;
+}
+
+// What the samples do not account for, such as sleep, stays with the timed path.
+void tare_share_samples(struct tare_call_tree *tree, struct tare_evidence *evidence, const GArray *shares) {
+    g_autofree double *scale = g_new0(double, tree->paths->len);
+    TARE_FOR_EACH (const struct tare_share, share, shares)
+        scale[share->timed] += share->time;
+    for (uint32_t i = 0; i < tree->paths->len; i++)
+        scale[i] = scale[i] > 0 ? own_time(tree, i) / MAX(scale[i], own_time(tree, i)) : 0;
+    TARE_FOR_EACH (const struct tare_share, share, shares) {
+        evidence[share->path].sampled_time += share->time;
+        if (share->path != share->timed)
+            move_time(tree, share->timed, share->path, share->time * scale[share->timed]);
     }
 }
 
 // A spot check measures a call with its untimed callees. So the time is handed down the tree, step by step.
-void tare_share_spots(GArray *array) {
-    struct tare_call *calls = (void *)array->data;
-    g_autofree double *wanted = g_new0(double, array->len), *wanted_below = g_new0(double, array->len);
-    for (uint32_t i = array->len - 1; i > 0; i--) {
+void tare_share_spots(struct tare_call_tree *tree, const struct tare_evidence *evidence) {
+    const uint32_t count = tree->paths->len;
+    g_autofree double *wanted = g_new0(double, count), *wanted_below = g_new0(double, count);
+    for (uint32_t i = count - 1; i > 0; i--) {
         // A caller that had no spot check of its own must still pass on what its callees took.
-        wanted[i] = calls[i].spot_calls > 0 || calls[i].timed_calls
-                        ? calls[i].spot_ticks
-                        : MAX(calls[i].spot_ticks, wanted_below[i]);
-        wanted_below[calls[i].parent] += wanted[i];
+        const bool is_measured = evidence[i].spot_calls > 0 || tare_path(tree, i)->totals.timed_calls;
+        wanted[i] = MAX(evidence[i].spot_time, is_measured ? 0 : wanted_below[i]);
+        wanted_below[tare_path(tree, i)->parent] += wanted[i];
     }
-    g_autofree double *scale = g_new0(double, array->len);
-    for (uint32_t i = 0; i < array->len; i++) {
+    g_autofree double *scale = g_new0(double, count);
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t parent = tare_path(tree, i)->parent;
         if (wanted[i] > 0)
-            move_time(&calls[calls[i].parent], &calls[i], wanted[i] * scale[calls[i].parent]);
-        scale[i] = wanted_below[i] > calls[i].self ? calls[i].self / wanted_below[i] : 1;
+            move_time(tree, parent, i, wanted[i] * scale[parent]);
+        scale[i] = wanted_below[i] > own_time(tree, i) ? own_time(tree, i) / wanted_below[i] : 1;
     }
 }
 
-struct evidence {
-    uint64_t calls, timed;
-    double spots, samples, nodes;
+// The sums over the paths of one region.
+struct region_evidence {
+    uint64_t calls, timed_calls;
+    double spot_calls, sampled_time, weight;
 };
 
-static struct evidence *evidence_for(GTree *regions, uint32_t region) {
-    struct evidence *evidence = g_tree_lookup(regions, GUINT_TO_POINTER(region));
-    if (!evidence)
-        g_tree_insert(regions, GUINT_TO_POINTER(region), evidence = g_new0(struct evidence, 1));
-    return evidence;
+static struct region_evidence *evidence_for(GTree *regions, uint32_t region) {
+    struct region_evidence *sum = g_tree_lookup(regions, GUINT_TO_POINTER(region));
+    if (!sum)
+        g_tree_insert(regions, GUINT_TO_POINTER(region), sum = g_new0(struct region_evidence, 1));
+    return sum;
 }
 
-static gboolean add_total(void *region, void *value, void *totals) {
-    const struct evidence *evidence = value;
-    const struct tare_tally total = {GPOINTER_TO_UINT(region),
-                                     {MAX(evidence->calls, evidence->timed), evidence->timed}};
-    g_array_append_val((GArray *)totals, total);
+static gboolean add_count(void *region, void *value, void *counts) {
+    const struct region_evidence *sum = value;
+    const struct tare_region_count count = {GPOINTER_TO_UINT(region), MAX(sum->calls, sum->timed_calls),
+                                            sum->timed_calls, INFINITY};
+    g_array_append_val((GArray *)counts, count);
     return false;
 }
 
-GArray *tare_share_calls(GArray *array, const struct tare_definitions *definitions, const GArray *tallies) {
-    struct tare_call *calls = (void *)array->data;
+void tare_share_calls(struct tare_thread_profile *thread, const struct tare_evidence *evidence,
+                      const struct tare_definitions *definitions, const GArray *tallies) {
     g_autoptr(GTree) regions = g_tree_new_full(tare_compare_pointers, NULL, NULL, g_free);
-    for (uint32_t i = 0; tallies && i < tallies->len; i++) {
-        const struct tare_tally *tally = &g_array_index(tallies, struct tare_tally, i);
-        evidence_for(regions, tally->subject)->calls = tally->counts[0];
-    }
-    for (uint32_t i = 1; i < array->len; i++) {
-        struct evidence *evidence = evidence_for(regions, calls[i].region);
+    if (tallies)
+        TARE_FOR_EACH (const struct tare_tally, tally, tallies)
+            evidence_for(regions, tally->subject)->calls = tally->counts[0];
+    for (uint32_t i = 1; i < thread->tree.paths->len; i++) {
+        const struct tare_call_path *path = tare_path(&thread->tree, i);
+        struct region_evidence *sum = evidence_for(regions, path->region);
         // The slots of a region without a probe count only its untimed calls.
-        if (tare_region(definitions, calls[i].region)->kind > TARE_REGION_LAST_COMPILED)
-            evidence->calls += calls[i].timed_calls;
-        evidence->timed += calls[i].timed_calls;
-        evidence->spots += calls[i].spot_calls;
-        evidence->samples += calls[i].sampled_ticks;
-        evidence->nodes += (double)calls[i].timed_calls + 1;
+        if (tare_region(definitions, path->region)->kind > TARE_REGION_LAST_COMPILED)
+            sum->calls += path->totals.timed_calls;
+        sum->timed_calls += path->totals.timed_calls;
+        sum->spot_calls += evidence[i].spot_calls;
+        sum->sampled_time += evidence[i].sampled_time;
+        sum->weight += (double)path->totals.timed_calls + 1;
     }
-    for (uint32_t i = 1; i < array->len; i++) {
-        const struct evidence *evidence = evidence_for(regions, calls[i].region);
-        const double share = evidence->spots > 0     ? calls[i].spot_calls / evidence->spots
-                             : evidence->samples > 0 ? calls[i].sampled_ticks / evidence->samples
-                                                     : ((double)calls[i].timed_calls + 1) / evidence->nodes;
-        calls[i].calls = (double)calls[i].timed_calls +
-                         share * (double)(MAX(evidence->calls, evidence->timed) - evidence->timed);
+    for (uint32_t i = 1; i < thread->tree.paths->len; i++) {
+        struct tare_totals *totals = &tare_path(&thread->tree, i)->totals;
+        const struct region_evidence *sum = evidence_for(regions, tare_path(&thread->tree, i)->region);
+        const double share = sum->spot_calls > 0     ? evidence[i].spot_calls / sum->spot_calls
+                             : sum->sampled_time > 0 ? evidence[i].sampled_time / sum->sampled_time
+                                                     : ((double)totals->timed_calls + 1) / sum->weight,
+                     untimed_calls = (double)(MAX(sum->calls, sum->timed_calls) - sum->timed_calls);
+        totals->calls = totals->timed_calls + (uint64_t)MIN(share * untimed_calls + 0.5, 9e18);
     }
-    GArray *totals = g_array_new(false, false, sizeof(struct tare_tally));
-    g_tree_foreach(regions, add_total, totals);
-    return totals;
+    g_tree_foreach(regions, add_count, thread->calls);
 }

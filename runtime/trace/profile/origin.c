@@ -84,8 +84,8 @@ static bool has_edits(const struct tare_definitions *definitions, const char *ch
     return false;
 }
 
-static json_t *revision_of(const struct tare_process_file *process,
-                           const struct tare_definitions *definitions) {
+static const char *revision_of(const struct tare_process_file *process,
+                               const struct tare_definitions *definitions) {
     g_autofree char *checkout = NULL;
     for (uint32_t i = 0; i < definitions->regions->len; i++) {
         const struct tare_region *region = tare_region(definitions, i);
@@ -97,23 +97,40 @@ static json_t *revision_of(const struct tare_process_file *process,
     const double linked = changed_at(process->program);
     // By the time of a recovery, the file may be another build.
     if (!checkout || linked <= 0 || linked > 1e-9 * (double)process->start_date)
-        return NULL;
+        return "";
     double since;
-    g_autofree char *log = log_of(checkout), *commit = commit_at(log, linked, &since);
-    return commit ? json_sprintf("%s%s", commit, has_edits(definitions, checkout, since, linked) ? "+" : "")
-                  : NULL;
+    g_autofree char *log = log_of(checkout), *commit = commit_at(log, linked, &since),
+                    *edited = commit && has_edits(definitions, checkout, since, linked)
+                                  ? g_strconcat(commit, "+", NULL)
+                                  : NULL;
+    return tare_intern(edited ? edited : commit);
 }
 
-void tare_add_origin(json_t *line, const struct tare_spool *spool,
-                     const struct tare_definitions *definitions) {
-    json_t *compilers = json_array();
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    for (uint32_t i = 0; i < spool->units->len; i++) {
-        const struct tare_table *table = g_array_index(spool->units, struct tare_spool_unit, i).table;
-        const char *compiler = tare_table_parts(table).strings;
-        if (table->probe_count && g_hash_table_add(seen, (char *)compiler))
-            json_array_append_new(compilers, tare_json_text(compiler));
+static void list_compilers(const struct tare_spool *spool, GArray *compilers) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    TARE_FOR_EACH (const struct tare_spool_unit, unit, spool->units) {
+        const char *compiler =
+            unit->table->probe_count ? tare_intern(tare_table_parts(unit->table).strings) : NULL;
+        if (compiler && g_hash_table_add(seen, (char *)compiler))
+            g_array_append_val(compilers, compiler);
     }
-    json_object_set_new(line, "compilers", compilers);
-    json_object_set_new(line, "revision", revision_of(&spool->process, definitions));
+}
+
+struct tare_run_profile *tare_describe_run(const struct tare_spool *first,
+                                           const struct tare_definitions *definitions, bool complete) {
+    const struct tare_process_file *process = &first->process;
+    struct tare_run_profile *run = tare_run_profile_new(definitions);
+    run->mode = process->mode;
+    run->is_compensated = !process->raw;
+    run->is_complete = complete;
+    run->ranks = MAX(process->job_size, 1);
+    run->date = (double)process->start_date * 1e-9;
+    run->program = tare_intern(process->program);
+    for (size_t at = 0; at < process->command_size; at += strlen(process->command + at) + 1)
+        g_array_append_vals(run->command, &(const char *){tare_intern(process->command + at)}, 1);
+    run->unread_parameters = tare_parse_parameters(process->parameters, run->parameters);
+    run->note = tare_intern(process->note);
+    run->revision = revision_of(process, definitions);
+    list_compilers(first, run->compilers);
+    return run;
 }

@@ -1,11 +1,13 @@
-// Where a run's program came from: its compilers and its source revision (docs/comparing.md).
+// What a spool says of its run, and where the program came from: its compilers and its source revision
+// (docs/comparing.md).
 #ifndef TARE_TRACE_PROFILE_ORIGIN_H
 #define TARE_TRACE_PROFILE_ORIGIN_H
 
+#include "trace/profile/profile.h"
 #include "trace/spool/spool.h"
 
-// Sets the keys "compilers" and, if it can be told, "revision".
-void tare_add_origin(json_t *line, const struct tare_spool *spool,
-                     const struct tare_definitions *definitions);
+// `first` is the spool of rank 0.
+struct tare_run_profile *tare_describe_run(const struct tare_spool *first,
+                                           const struct tare_definitions *definitions, bool complete);
 
 #endif
