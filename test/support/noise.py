@@ -2,12 +2,30 @@
 import contextlib
 import functools
 
+from .tare import CommandFailed
+
+
+class TimingMissed(AssertionError):
+    pass
+
+
+@contextlib.contextmanager
+def timing():
+    """Marks the assertions that a busy machine can fail."""
+    try:
+        yield
+    except CommandFailed:
+        raise
+    except AssertionError as miss:
+        raise TimingMissed(str(miss)) from miss
+
 
 def up_to_three_tries(test):
+    """Repeats a test for a failure within `timing()`, and for no other."""
     @functools.wraps(test)
     def repeated(*arguments, **keywords):
         for _ in range(2):
-            with contextlib.suppress(AssertionError):
+            with contextlib.suppress(TimingMissed):
                 return test(*arguments, **keywords)
         return test(*arguments, **keywords)
 

@@ -19,13 +19,18 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.sta
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe", "COLUMNS": "120"}
 
 
+class CommandFailed(AssertionError):
+    pass
+
+
 def run(*command, cwd=None, env=None, status=0, timeout=300, **options):
     """Runs a command and insists on its exit status, unless that is None."""
     result = subprocess.run([str(word) for word in command], cwd=cwd, timeout=timeout, text=True, errors="replace",
                             env=ENVIRONMENT | {name: str(value) for name, value in (env or {}).items()},
                             **({"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options))
-    assert status in (None, result.returncode), \
-        f"{shlex.join(result.args)} gave {result.returncode}:\n{(result.stdout or '')[-3000:]}{result.stderr[-3000:]}"
+    if status not in (None, result.returncode):
+        raise CommandFailed(f"{shlex.join(result.args)} gave {result.returncode}:\n"
+                            f"{(result.stdout or '')[-3000:]}{result.stderr[-3000:]}")
     return result
 
 

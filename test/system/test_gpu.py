@@ -6,7 +6,7 @@ import pytest
 from conftest import PROGRAMS
 from support.browser import Browser
 from support.cuda import HAS_CUDA, headers, linking, setting
-from support.noise import up_to_three_tries
+from support.noise import timing, up_to_three_tries
 from support.tare import BUILD, CC, report, run, tare
 
 pytestmark = pytest.mark.skipif(not HAS_CUDA, reason="Tare was built without CUDA")
@@ -33,12 +33,15 @@ def measure(lab, fake, *arguments, **settings):
 
 
 def check_totals(gpu, ranks=1):
-    assert {row["callpath"]: (row["calls"], row["seconds"]) for row in gpu["kernels"]} == {
-        f"main > solve > {SCALE}": (6 * ranks, near(0.12 * ranks)), "main > solve > f": (ranks, near(0.03 * ranks))}
+    assert {row["callpath"]: row["calls"] for row in gpu["kernels"]} == {
+        f"main > solve > {SCALE}": 6 * ranks, "main > solve > f": ranks}
     assert {row["name"]: (row["calls"] / ranks, row["bytes"] / ranks) for row in gpu["transfers"]} == {
         "GPU copy host to device": (2, 10**10), "GPU memset": (2, 128), "GPU copy between devices": (1, 300),
         "GPU copy device to host": (1, 4000)}
-    assert (gpu["kernel_s"], gpu["copy_s"]) == (near(0.15 * ranks), near(0.044 * ranks))
+    with timing():
+        assert {row["callpath"]: row["seconds"] for row in gpu["kernels"]} == {
+            f"main > solve > {SCALE}": near(0.12 * ranks), "main > solve > f": near(0.03 * ranks)}
+        assert (gpu["kernel_s"], gpu["copy_s"]) == (near(0.15 * ranks), near(0.044 * ranks))
     assert [(row["rank"], row["device"], row["streams"]) for row in gpu["devices"]] == \
         [(rank, device, 3 - device) for rank in range(ranks) for device in range(2)]
 
@@ -49,13 +52,14 @@ def test_kernels_copies_and_waits(lab, fake, mode):
     result = measure(lab, fake, mode=mode)
     gpu = result["gpu"]
     check_totals(gpu)
-    assert result["incidents"].keys() <= {"no_sampler"}
+    assert result["incidents"] == {}
     assert result.calls["cudaLaunchKernel"] == 7 and "cuLaunchKernel" not in result.calls
-    assert 0.1 < gpu["host_wait_s"] < result["runtime_s"] - 0.049
-    first, second = gpu["devices"]
-    assert second["busy_s"] == near(0.082) and second["idle_s"] == near(result["runtime_s"] - 0.082)
-    assert first["busy_s"] == near(0.112) if mode == "profile" else 0.081 < first["busy_s"] < 0.111
-    assert any("GPUs are idle" in finding["text"] for finding in result["findings"])
+    with timing():
+        assert 0.1 < gpu["host_wait_s"] < result["runtime_s"] - 0.049
+        first, second = gpu["devices"]
+        assert second["busy_s"] == near(0.082) and second["idle_s"] == near(result["runtime_s"] - 0.082)
+        assert first["busy_s"] == near(0.112) if mode == "profile" else 0.081 < first["busy_s"] < 0.111
+        assert any("GPUs are idle" in finding["text"] for finding in result["findings"])
     assert sum("cudaDeviceSynchronize" in finding["text"] for finding in result["findings"]) <= 1
     assert {wait["region"] for wait in result["waits"]} <= {"upload", "solve", "download"}
 
@@ -64,8 +68,9 @@ def test_kernels_copies_and_waits(lab, fake, mode):
 def test_text_page_and_exports(lab, fake):
     measure(lab, fake)
     text = tare("report", lab.last).stdout
-    assert all(title in text for title in ("GPU kernels: 150 ms", "GPU copies", "Host waiting for GPUs", "CUDA[1:1]"))
-    assert report(lab.last / "traces.otf2")["gpu"]["kernel_s"] == near(0.15)
+    assert all(title in text for title in ("GPU copies", "Host waiting for GPUs", "CUDA[1:1]"))
+    with timing():
+        assert "GPU kernels: 150 ms" in text and report(lab.last / "traces.otf2")["gpu"]["kernel_s"] == near(0.15)
     tare("report", "--html", lab.folder / "page.html", lab.last)
     with Browser() as browser:
         browser.show(lab.folder / "page.html")
@@ -76,7 +81,8 @@ def test_text_page_and_exports(lab, fake):
 def test_each_kernel_lies_between_its_launch_and_its_wait(lab, fake):
     import otf2
     result = measure(lab, fake, 10, 200_000, mode="full")
-    assert result["runtime_s"] < result["raw_runtime_s"] - 0.01 and result["gpu"]["kernel_s"] == near(0.05)
+    with timing():
+        assert result["runtime_s"] < result["raw_runtime_s"] - 0.01 and result["gpu"]["kernel_s"] == near(0.05)
     tare("export", "--format", "perfetto", "--output", lab.folder / "trace.json", lab.last)
     assert b"CUDA[0:1]" in (lab.folder / "trace.json").read_bytes()
     measure(lab, fake, 10, 3000, mode="full")

@@ -2,7 +2,7 @@
 import os
 import re
 
-from support.noise import up_to_three_tries
+from support.noise import timing, up_to_three_tries
 from support.tare import LLVM, ROOT, TARE, run
 
 
@@ -26,7 +26,9 @@ def test_the_tutorial(tmp_path_factory):
     tmp_path = tmp_path_factory.mktemp("tutorial")
     output = " ".join(follow("docs/tutorial.md", tmp_path).split())
     assert output.count("11300 odd primes") == 2
-    assert re.search(r"Rank 0 waits .*? at MPI_Allreduce, because rank 1 spends .*? in (count_primes|is_prime)", output)
+    with timing():
+        assert re.search(r"Rank 0 waits .*? at MPI_Allreduce, because rank 1 spends .*? in (count_primes|is_prime)",
+                         output)
     assert (tmp_path / "primes.html").exists() and (tmp_path / "picture.svg").exists()
 
 

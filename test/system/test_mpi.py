@@ -6,7 +6,7 @@ import pytest
 
 from support import real
 from support.kills import kill_and_recover
-from support.noise import up_to_three_tries
+from support.noise import timing, up_to_three_tries
 from support.tare import FC, LLVM, TARE, build, flags, report, run, tare
 from conftest import PROGRAMS
 
@@ -191,7 +191,8 @@ def test_time_spent_polling_goes_to_the_poll(lab):
         }""")
     paths = lab.measure(*mpirun(2), lab.build(source, "-O2", compiler="mpicc")).paths
     for name in ("tight", "loose"):
-        assert paths[f"main/{name}/MPI_Iprobe"]["inclusive_s"] > 0.3 * paths[f"main/{name}"]["inclusive_s"] > 0.05
+        with timing():
+            assert paths[f"main/{name}/MPI_Iprobe"]["inclusive_s"] > 0.3 * paths[f"main/{name}"]["inclusive_s"] > 0.05
 
 
 def test_clocks_with_offset_and_drift_give_a_causal_trace(lab, jobs):

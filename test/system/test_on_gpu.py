@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.cuda import HAS_CUDA, HAS_GPU, linking, nvcc, setting
-from support.noise import up_to_three_tries
+from support.noise import timing, up_to_three_tries
 from support.tare import CXX, ROOT, TARE, report, run
 
 pytestmark = pytest.mark.skipif(not HAS_CUDA or not os.path.exists(setting("NVCC")), reason="there is no CUDA")
@@ -72,9 +72,10 @@ def test_work_of_known_size(lab, program, mode):
     assert {row["callpath"]: row["calls"] for row in gpu["kernels"]} == {
         "main > basics > overlap > spin(int)": 4, "main > basics > warm_up > spin(int)": 1,
         "main > basics > warm_up > nothing": 1}
-    assert gpu["kernel_s"] == near(0.09)
-    assert gpu["waits"][0]["seconds"] == near(float(lab.output.stdout.split()[1]))
-    assert gpu["devices"][0]["busy_s"] - gpu["copy_s"] == near(0.09 if mode == "profile" else 0.06)
+    with timing():
+        assert gpu["kernel_s"] == near(0.09)
+        assert gpu["waits"][0]["seconds"] == near(float(lab.output.stdout.split()[1]))
+        assert gpu["devices"][0]["busy_s"] - gpu["copy_s"] == near(0.09 if mode == "profile" else 0.06)
 
 
 @needs_gpu
@@ -117,7 +118,8 @@ def test_every_kernel_is_recorded(lab, program, scene, count, launches, seconds)
 @up_to_three_tries
 def test_every_kind_of_wait_is_found(lab, program, scene, count, seconds):
     result = measure(lab, program, scene, count)
-    assert result["gpu"]["host_wait_s"] == near(seconds, 0.2) and waited(result) == near(seconds, 0.2)
+    with timing():
+        assert result["gpu"]["host_wait_s"] == near(seconds, 0.2) and waited(result) == near(seconds, 0.2)
 
 
 @needs_gpu

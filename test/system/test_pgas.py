@@ -5,7 +5,7 @@ import re
 import pytest
 
 from conftest import PROGRAMS
-from support.noise import up_to_three_tries
+from support.noise import timing, up_to_three_tries
 from support.tare import BUILD, TARE, build, run, tare
 from .test_mpi import mpirun, records
 
@@ -89,7 +89,8 @@ def test_a_wait_on_a_value_shrinks_with_the_writers_probes(lab, shmem):
     result = lab.measure(*oshrun(2), shmem, "late", mode="full", timeout=60)
     wait, writer = result.region("shmem_long_wait_until"), result.region("prepare")
     probes = writer["raw_inclusive_s"] - writer["inclusive_s"]
-    assert probes > 0.01 and wait["raw_inclusive_s"] - wait["inclusive_s"] == pytest.approx(probes, rel=0.3)
+    with timing():
+        assert probes > 0.01 and wait["raw_inclusive_s"] - wait["inclusive_s"] == pytest.approx(probes, rel=0.3)
 
 
 def test_coarray_fortran(lab):

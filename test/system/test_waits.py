@@ -8,7 +8,7 @@ import pytest
 from otf2.enums import CollectiveOp, GroupType, Paradigm
 
 from support import samples
-from support.noise import up_to_three_tries
+from support.noise import timing, up_to_three_tries
 from support.tare import BUILD, TARE, report, run, tare
 
 # Function: the pattern, who waits, and who is late. See programs/waits.c.
@@ -117,7 +117,8 @@ def test_planted_waits_agree_with_the_programs_own_timers(lab, model, compiler, 
         pytest.skip("this build has no adapter for OpenSHMEM")
     program = lab.build("waits.c", "-O1", "-g", *options, compiler=compiler)
     result = lab.measure(*launcher, program, mode="full")
-    compare_with_timers(result, lab.output.stdout, PLANTED[model], "rank" if launcher else "thread")
+    with timing():
+        compare_with_timers(result, lab.output.stdout, PLANTED[model], "rank" if launcher else "thread")
 
 
 def test_instructions_per_cycle(tmp_path):
