@@ -3,11 +3,8 @@
 #include "common/text.h"
 #include "spool/clock_source.h"
 
-#include <errno.h>
 #include <ftw.h>
-#include <linux/perf_event.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define LLVM G_STRINGIFY(TARE_LLVM_MAJOR)
@@ -123,28 +120,20 @@ static void check_clock(void) {
              "from its host.");
 }
 
-static void check_sampling(void) {
-    const struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
-                                               .size = sizeof attributes,
-                                               .config = PERF_COUNT_SW_CPU_CLOCK,
-                                               .sample_period = 1000000,
-                                               .disabled = true,
-                                               .exclude_kernel = true,
-                                               .exclude_hv = true};
-    const int descriptor = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0), cause = errno;
-    if (descriptor >= 0) {
-        close(descriptor);
+static void check_sampling(const char *clang) {
+    static const char source[] = "__attribute__((noinline)) void tiny(void) { __asm__ volatile(\"\"); }\n"
+                                 "int main(void) { for (int i = 0; i < 100000; i++) tiny(); }\n";
+    const char *said;
+    if (measure("sampled", format("%s $(\"$tare\" flags)", clang), source, "tiny", &said) &&
+        !attempt("grep -q no_sampler sampled.json", &said))
         tell("sampling", FINE, "Short and frequent functions are sampled.", NULL);
-        return;
-    }
-    const char *level = setting_of_kernel("/proc/sys/kernel/perf_event_paranoid");
-    tell("sampling", LIMITED,
-         format("perf_event_open is refused (%s; perf_event_paranoid is %s), so the times of short and "
-                "frequent functions come from spot checks.",
-                g_strerror(cause), level),
-         g_ascii_strtoll(level, NULL, 10) > 2
-             ? "as root, sysctl kernel.perf_event_paranoid=2"
-             : "allow the call in the container's seccomp profile, or give it CAP_PERFMON.");
+    else
+        tell("sampling", LIMITED,
+             "No timer for samples can be had, so the times of short and frequent functions come from spot "
+             "checks.",
+             format("allow timer_create, and raise `ulimit -i`. Before Linux 5.10 (5.16 on AArch64), allow "
+                    "perf_event_open instead: kernel.perf_event_paranoid is %s and must be 2 or less.",
+                    setting_of_kernel("/proc/sys/kernel/perf_event_paranoid")));
 }
 
 static bool is_built_in(const char *module) {
@@ -173,7 +162,8 @@ static void check_counters(void) {
              "needs a PMU from its host.");
     else
         tell("counters", LIMITED, format("PAPI counts nothing: %s", said),
-             "allow perf_event_open, as for sampling. papi_component_avail gives PAPI's reason.");
+             "allow perf_event_open (kernel.perf_event_paranoid=2). papi_component_avail gives PAPI's "
+             "reason.");
 }
 
 static void check_mpi(const char *clang) {
@@ -210,12 +200,12 @@ static enum status examine(char **operands, GError **error) {
     const char *clang = check_compiler();
     check_gcc();
     check_clock();
-    check_sampling();
     if (clang) {
+        check_sampling(clang);
         check_counters();
         check_mpi(clang);
     } else {
-        puts("Counters and MPI cannot be tried without the compiler.");
+        puts("Sampling, counters and MPI cannot be tried without the compiler.");
     }
     nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     return any_broken ? CHECK_FAILED : SUCCEEDED;

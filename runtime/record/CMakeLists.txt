@@ -1,5 +1,6 @@
-set(sources buffer.c calibrate.c callers.c clock.c counters.c definitions.c events.c labels.c map.c probe.c process.c run.c
-            sampler.c settings.c sites.c slots.c system.c thread.c unwind.c user.c watchdog.c)
+set(sources buffer.c calibrate.c callers.c clock.c counters.c definitions.c disk.c events.c exit.c fork.c interrupts.c
+            labels.c lock.c map.c memory.c probe.c process.c run.c sampler.c settings.c sites.c slots.c stack.c storage.c
+            surroundings.c thread.c unwind.c user.c)
 
 add_library(tare_runtime SHARED ${sources} accounts.c bind.c calls.c cheap_calls.c device.c job.c teams.c)
 target_include_directories(tare_runtime SYSTEM PRIVATE ${OTF2_INCLUDE_DIRS}) # for its constants alone

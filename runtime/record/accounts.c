@@ -110,13 +110,14 @@ void _IO_list_lock(void), _IO_list_unlock(void), _IO_list_resetlock(void);
 
 // The parent's blocks stay mapped, since a signal handler that forked may return into an update.
 static void restart_in_child(void) {
-    _IO_list_resetlock();
     memset(&book, 0, sizeof book);
 }
 
 void tare_accounts_prepare(void) {
     static bool prepared;
-    if (!prepared)
-        pthread_atfork(_IO_list_lock, _IO_list_unlock, restart_in_child);
+    if (prepared)
+        return;
+    pthread_atfork(_IO_list_lock, _IO_list_unlock, _IO_list_resetlock);
+    tare_when_forked(restart_in_child);
     prepared = true;
 }

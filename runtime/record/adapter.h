@@ -4,6 +4,7 @@
 #ifndef TARE_RECORD_ADAPTER_H
 #define TARE_RECORD_ADAPTER_H
 
+#include "record/lifetime.h"
 #include "spool/format.h"
 #include "spool/operation.h"
 

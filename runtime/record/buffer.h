@@ -1,5 +1,6 @@
 // A thread's ring of words. It is part of the thread's file, so it outlives the process. A full ring is
-// appended to the file of events or, for a profile, folded into the tree.
+// appended to the file of events or, for a profile, folded into the tree. While the disk refuses them, events
+// wait in memory.
 #ifndef TARE_RECORD_BUFFER_H
 #define TARE_RECORD_BUFFER_H
 
@@ -15,16 +16,19 @@ enum { TARE_BUFFER_SLACK = 512 };
 // TARE_NONE if there is none. Both need the lock.
 uint32_t tare_buffer_reserve(struct tare_thread *creator);
 void tare_buffer_give_back(uint32_t number);
-// Makes the ring, in memory only if there is no run or no room on disk. Needs the lock.
-bool tare_buffer_open(struct tare_thread *thread, uint32_t reserved_number);
+// Makes the thread's file. It does not record if there is no run or no room. Needs the lock.
+void tare_buffer_open(struct tare_thread *thread, uint32_t reserved_number);
 // Gives back the ring's disk space, for a thread that has stopped.
 void tare_buffer_trim(struct tare_thread *thread);
 void tare_buffer_release(struct tare_thread *thread);
 
+// Tries again to store what the disk has refused: definitions, counts and events. For a thread that stops.
+void tare_store_what_waits(struct tare_thread *thread);
+
 // Moves the limit on. Signals must be blocked for this and the next two.
 void tare_buffer_extend(struct tare_thread *thread);
-bool tare_trace_is_over_limit(struct tare_thread *thread);
-// The words from here on go into a tree. They must start a new stream.
+bool tare_buffer_prepare_tree(struct tare_thread *thread);
+// The words from here on go into that tree. They must start a new stream.
 void tare_buffer_fold_from_here(struct tare_thread *thread);
 
 // After this no thread changes a file in a way that could confuse a reader.

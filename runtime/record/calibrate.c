@@ -120,12 +120,14 @@ struct tare_costs tare_calibrate(struct tare_thread *thread) {
         return thread->costs;
     char saved[offsetof(struct tare_thread, next)];
     memcpy(saved, thread, sizeof saved);
-    const uint64_t children = thread->top->children;
+    const struct tare_frame top = *thread->top;
+    thread->top->key = TARE_ROOT_KEY; // this may run on another stack
     thread->limit = thread->scratch + sizeof thread->scratch / sizeof *thread->scratch;
     thread->fast_limit = thread->fast_limit ? thread->limit : NULL;
     thread->written = &thread->discarded_position;
     thread->deepest = thread->top + 1;
     thread->samples = NULL;
+    thread->sample_count = 0;
     thread->spot_count = 0;
     thread->calibrating = true;
     thread->busy = 0;
@@ -142,7 +144,7 @@ struct tare_costs tare_calibrate(struct tare_thread *thread) {
 
     const uint32_t count_cost = thread->count_cost, spot_cost = thread->spot_cost;
     memcpy(thread, saved, sizeof saved);
-    thread->top->children = children;
+    *thread->top = top;
     thread->count_cost = count_cost;
     thread->spot_cost = spot_cost;
     const uint64_t end = tare_now();

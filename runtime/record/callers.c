@@ -2,10 +2,7 @@
 #include "record/definitions.h"
 #include "record/unwind.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum { PLACES = 1024, PAGES = 64, PAGE = 4096, MOST_FRAMES = 512 };
 enum { WALKS = 64, WALK_WORDS = 12, WALK_REGIONS = 8 };
@@ -68,8 +65,13 @@ __attribute__((noinline)) static void learn(struct place *place, uintptr_t addre
 }
 
 static bool has_cache(struct tare_thread *thread) {
-    static_assert(sizeof *thread->caller_cache <= TARE_CALLER_CACHE_SIZE, "");
-    return thread->caller_cache || (thread->caller_cache = tare_memory(TARE_CALLER_CACHE_SIZE));
+    if (thread->caller_cache || tare_locked)
+        return thread->caller_cache;
+    sigset_t signals;
+    tare_lock(&signals);
+    thread->caller_cache = tare_arena_take(&thread->arena, sizeof *thread->caller_cache);
+    tare_unlock(&signals);
+    return thread->caller_cache;
 }
 
 static inline const struct place *look_up(struct tare_thread *thread, uintptr_t address, bool is_return) {
@@ -82,12 +84,10 @@ static inline const struct place *look_up(struct tare_thread *thread, uintptr_t 
     return place;
 }
 
-// Bad unwind tables or a fiber's last frame can lead anywhere. The kernel reads the signal set before it
-// rejects the request, which tells whether the address is readable.
+// Bad unwind tables or a fiber's last frame can lead anywhere.
 static inline bool is_readable(struct tare_thread *thread, uintptr_t address) {
     uintptr_t *known = &thread->caller_cache->readable_pages[address / PAGE % PAGES];
-    if (*known != address / PAGE + 1 && syscall(SYS_rt_sigprocmask, -1, address, NULL, _NSIG / 8) < 0 &&
-        errno != EINVAL)
+    if (*known != address / PAGE + 1 && !tare_is_readable(address))
         return false;
     *known = address / PAGE + 1;
     return true;

@@ -1,5 +1,5 @@
 // Finds the regions that are open below the innermost timed one. Counting keeps no stack, so this walks the
-// real one: the live stack for a timed call, or the kernel's copy of it for a sample.
+// real one: the live stack for a timed call, or a copy of its top for a sample.
 #ifndef TARE_RECORD_CALLERS_H
 #define TARE_RECORD_CALLERS_H
 

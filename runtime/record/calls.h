@@ -9,7 +9,13 @@
 
 #include <errno.h>
 
+// Wakes the thread of a forked child, which may give it another record.
 static inline bool is_free(const struct tare_thread *thread) {
+    if (thread && __builtin_expect(thread->dormant || tare_is_unnoticed_child(), 0)) {
+        tare_start_thread(TARE_NONE);
+        if (thread != tare_self)
+            return false;
+    }
     return thread && thread->recording && !thread->busy && !tare_locked;
 }
 

@@ -1,4 +1,4 @@
-// The part of adapter.h that is about calls which are counted instead of timed.
+// The part of adapter.h that is about calls which are counted or estimated instead of timed.
 #include "record/calls.h"
 #include "record/settings.h"
 #include "record/sites.h"
@@ -26,9 +26,9 @@ __attribute__((noinline)) static const struct tare_module *attach(struct tare_th
 // The slots of a call: how often it was only counted, and how often it was asked whether to time it.
 static inline uint64_t *slots_of(struct tare_thread *thread, struct tare_call *call) {
     const struct tare_module *counter = call->counter;
-    if (__builtin_expect(!counter || !tare_distance_of(thread->cells, counter), 0))
+    if (__builtin_expect(!counter || !tare_distance_of(counter), 0))
         counter = attach(thread, call);
-    return counter ? (uint64_t *)((intptr_t)counter->spare + tare_distance_of(thread->cells, counter)) : NULL;
+    return counter ? (uint64_t *)((intptr_t)counter->spare + tare_distance_of(counter)) : NULL;
 }
 
 void tare_call_count(struct tare_call *call) {
@@ -84,4 +84,25 @@ void tare_call_estimate(struct tare_call *call, uint64_t calls, uint64_t ticks, 
     if (tare_is_recording())
         IN_VISIT_AT(tare_self, time,
                     record_estimate(&visit, region_of(call), calls, ticks, TARE_CALLER_STACK()));
+}
+
+uint64_t tare_sleep_begin(void) {
+    return tare_self && tare_self->has_counted ? tare_now() : 0;
+}
+
+static void record_sleep(struct tare_visit *visit, uint64_t ticks, struct tare_stack stack) {
+    struct tare_path path;
+    tare_find_callers(visit->thread, stack, TARE_NONE, &path);
+    if (!path.length)
+        return;
+    tare_record_path(visit, TARE_CODE_SAMPLE, &ticks, 1, &path);
+    tare_expire_sites_of(visit->thread, &path);
+}
+
+// Without samples, the spot checks already stand for this call.
+void tare_sleep_end(uint64_t start) {
+    enum { LEAST_NANOSECONDS = 20000 };
+    const uint64_t end = start ? tare_now() : 0;
+    if (end > start + tare_ticks(LEAST_NANOSECONDS) && tare_self && tare_self->samples && tare_is_recording())
+        IN_VISIT_AT(tare_self, start, record_sleep(&visit, end - start, TARE_CALLER_STACK()));
 }

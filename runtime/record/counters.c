@@ -55,8 +55,10 @@ void tare_counters_load(const char *list) {
 int tare_counters_open(void) {
     if (!tare_counter_count)
         return -1;
+    const uint64_t float_state = tare_save_float_state();
     const int handle =
         tare_counter_source->open(tare_counter_names, tare_counter_count, problem, sizeof problem);
+    tare_restore_float_state(float_state);
     if (handle < 0) {
         if (!tare_process->incidents[TARE_LOST_COUNTERS])
             tare_say("%s; this run measures time only", problem);

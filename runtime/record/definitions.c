@@ -2,12 +2,13 @@
 #include "record/map.h"
 #include "record/run.h"
 #include "record/settings.h"
-#include "record/system.h"
+#include "record/slots.h"
 
 #include <errno.h>
 #include <string.h>
 
 _Atomic uint32_t tare_definitions_version;
+_Atomic bool tare_definitions_are_unsaved;
 
 static struct tare_arena arena;
 static struct tare_map by_identity, units, functions, chains;
@@ -15,7 +16,7 @@ static struct tare_unit *first_unit, **last_unit = &first_unit;
 static uint32_t unit_count, module_count, scope_count;
 static _Atomic uint32_t region_count;
 static uint64_t file_size;
-static bool file_failed;
+static struct tare_unit **first_unsaved = &first_unit;
 
 // A region's number is stored plus 1, in 64 bits, so that neither 0 nor TARE_NONE looks absent.
 static uint32_t number_region(const struct tare_table *table, const struct tare_region_entry *entry,
@@ -34,16 +35,20 @@ static uint32_t number_region(const struct tare_table *table, const struct tare_
     return number;
 }
 
-static void write_unit(const struct tare_unit *unit) {
+// What is not saved counts as lost, in case the process is killed.
+void tare_definitions_save(void) {
     static char path[PATH_MAX];
     if (!tare_run_is_open())
         return;
-    if (file_failed || !tare_write_at(tare_spool_path(path, "definitions", TARE_NONE), file_size,
-                                      &unit->record, unit->record.size)) {
-        file_failed = true;
-        tare_report_loss(TARE_LOST_UNITS, 1);
+    tare_spool_path(path, "definitions", TARE_NONE);
+    for (const struct tare_unit *unit; (unit = *first_unsaved); first_unsaved = &(*first_unsaved)->next) {
+        if (!tare_write_at(path, file_size, &unit->record, unit->record.size))
+            break;
+        file_size += unit->record.size;
     }
-    file_size += unit->record.size;
+    const bool are_unsaved = *first_unsaved;
+    tare_count_incident(TARE_LOST_UNITS, (uint64_t)(are_unsaved - tare_definitions_are_unsaved));
+    tare_definitions_are_unsaved = are_unsaved;
 }
 
 static struct tare_unit *new_unit(uint32_t table_size, uint32_t regions) {
@@ -62,7 +67,7 @@ static void publish(struct tare_unit *unit) {
     unit->number = unit->record.type == TARE_DEFINES_UNIT ? unit_count++ : TARE_NONE;
     *last_unit = unit;
     last_unit = &unit->next;
-    write_unit(unit);
+    tare_definitions_save();
 }
 
 static void define_chains(const struct tare_unit *unit) {
@@ -80,8 +85,9 @@ const struct tare_unit *tare_define_unit(struct tare_module *module) {
         return (const void *)tare_map_get(&units, module->number);
     errno = ENOMEM;
     const struct tare_table *table = module->table;
-    struct tare_unit *unit =
-        module_count + 1 < TARE_MAX_UNITS ? new_unit(table->size, table->region_count) : NULL;
+    struct tare_unit *unit = module_count + 1 < TARE_MAX_UNITS && tare_slots_make_room(module_count + 1)
+                                 ? new_unit(table->size, table->region_count)
+                                 : NULL;
     if (!unit || !tare_map_put(&units, module_count + 1, (uintptr_t)unit))
         return NULL;
     memcpy((void *)unit->table, table, table->size);
@@ -186,14 +192,15 @@ uint32_t tare_define_region(const char *name, size_t length, const char *file, u
 
 void tare_definitions_start(void) {
     file_size = 0;
-    file_failed = false;
+    first_unsaved = &first_unit;
+    tare_definitions_are_unsaved = false;
     for (const struct tare_unit *unit = first_unit; unit; unit = unit->next) {
         // A forked child is no member of its parent's job.
         struct tare_scope_entry *scope = unit->record.type == TARE_DEFINES_SCOPE ? (void *)unit->table : NULL;
         if (scope && scope->kind != TARE_SCOPE_TEAM)
             scope->size = scope->first_group = scope->range_count = 0;
-        write_unit(unit);
     }
+    tare_definitions_save();
     tare_define_region(TARE_UNKNOWN_CALLERS_NAME, strlen(TARE_UNKNOWN_CALLERS_NAME), "", 0,
                        TARE_REGION_ARTIFICIAL);
 }

@@ -31,11 +31,15 @@ struct tare_inlined {
 // Rises whenever an address may have changed its meaning.
 extern _Atomic uint32_t tare_definitions_version;
 
-// These three need the lock.
+// Whether the disk has refused some.
+extern _Atomic bool tare_definitions_are_unsaved;
+
+// These four need the lock.
 const struct tare_unit *tare_define_unit(struct tare_module *module);
 void tare_define_function(const void *address, const struct tare_unit *unit, uint32_t region);
 // Writes all definitions to a new spool.
 void tare_definitions_start(void);
+void tare_definitions_save(void);
 
 // A region that has no probe. It is known by name and kind alone. TARE_NONE if the filter drops it.
 uint32_t tare_define_region(const char *name, size_t length, const char *file, uint32_t line, uint32_t kind);

@@ -5,14 +5,15 @@
 #include "record/run.h"
 
 #include <stdio.h>
-#include <sys/mman.h>
 
 // It starts with the process: compensation moves work back to its launch, but never moves a start.
 struct tare_thread *tare_device_open(const char *name) {
     sigset_t signals;
     tare_lock(&signals);
     struct tare_thread *device = tare_run_is_open() ? tare_memory(sizeof *device) : NULL;
-    if (device && tare_buffer_open(device, TARE_NONE) && device->recording) {
+    if (device)
+        tare_buffer_open(device, TARE_NONE);
+    if (device && device->recording) {
         device->file->is_device = true;
         snprintf(device->file->name, sizeof device->file->name, "%s", name);
         device->last_time = tare_process->first.ticks;
@@ -20,7 +21,7 @@ struct tare_thread *tare_device_open(const char *name) {
         tare_put(device, TARE_CODE_START, &device->last_time, sizeof device->last_time);
     } else if (device) {
         tare_buffer_release(device);
-        munmap(device, sizeof *device);
+        tare_unmap(device, sizeof *device);
         device = NULL;
     }
     tare_unlock(&signals);
@@ -76,6 +77,7 @@ void tare_device_close(struct tare_thread *device) {
     tare_lock(&signals);
     tare_buffer_extend(device);
     tare_put(device, TARE_CODE_STOP, NULL, 0);
+    tare_store_what_waits(device);
     tare_unlock(&signals);
 }
 

@@ -3,8 +3,11 @@
 #include "record/calibrate.h"
 #include "record/clock.h"
 #include "record/counters.h"
+#include "record/disk.h"
+#include "record/interrupts.h"
 #include "record/run.h"
 #include "record/sampler.h"
+#include "record/stack.h"
 
 // A system call makes the CPU forget where functions return to, so as few as possible are open around it.
 #define AROUND_READ __attribute__((always_inline)) static inline
@@ -31,6 +34,7 @@ void tare_visit_begin_at(struct tare_visit *visit, struct tare_thread *thread, u
     visit->time = visit->start - thread->own_ticks;
     visit->heavy = false;
     visit->backdate = time;
+    tare_renew_handler();
     if (tare_has_samples(thread))
         tare_take_samples(visit);
 }
@@ -107,8 +111,8 @@ static void put_untimed(struct tare_thread *thread, enum tare_code code, const v
     thread->untimed_events++;
 }
 
-// A stream starts inside the frames that are open.
-static void start_stream(struct tare_visit *visit) {
+// A stream starts inside the frames that are open, `earlier` ticks ago.
+static void start_stream(struct tare_visit *visit, uint64_t earlier) {
     struct tare_thread *thread = visit->thread;
     tare_buffer_extend(thread);
     struct tare_costs costs = tare_calibrate(thread);
@@ -117,7 +121,7 @@ static void start_stream(struct tare_visit *visit) {
         for (uint32_t i = 0; i < tare_counter_count; i++)
             thread->own_counts[i] += counts[i];
     thread->reported_own_ticks = thread->own_ticks;
-    thread->last_time = visit->start;
+    thread->last_time = visit->start - earlier;
     tare_forget_operations(thread);
     tare_put(thread, TARE_CODE_START, &thread->last_time, sizeof thread->last_time);
     tare_put(thread, TARE_CODE_COSTS, &costs, tare_costs_size());
@@ -128,38 +132,39 @@ static void start_stream(struct tare_visit *visit) {
     }
 }
 
-void tare_record_start(struct tare_thread *thread) {
+void tare_record_start(struct tare_thread *thread, uint64_t earlier) {
     sigset_t signals;
     tare_block_signals(&signals);
     struct tare_visit visit;
     tare_visit_begin(&visit, thread);
-    start_stream(&visit);
+    start_stream(&visit, earlier);
     tare_visit_close(&visit);
-    pthread_sigmask(SIG_SETMASK, &signals, NULL);
+    tare_restore_signals(&signals);
 }
 
-static void upkeep(struct tare_visit *visit) {
+static void upkeep(void *argument) {
+    struct tare_visit *visit = argument;
     struct tare_thread *thread = visit->thread;
     sigset_t signals;
     tare_visit_weigh(visit);
     tare_block_signals(&signals); // a handler that jumps out must not leave a drain half done
     tare_buffer_extend(thread);
-    if (tare_trace_is_over_limit(thread)) {
+    if (tare_trace_is_over_limit(thread) && tare_buffer_prepare_tree(thread)) {
         stamp(visit, true);
         tare_put(thread, TARE_CODE_STOP, NULL, 0);
         tare_count_incident(TARE_TRACE_LIMIT, 1);
         tare_buffer_fold_from_here(thread);
-        start_stream(visit);
+        start_stream(visit, 0);
     } else if (thread->recording && visit->start >= thread->next_calibration) {
         struct tare_costs costs = tare_calibrate(thread);
         tare_put(thread, TARE_CODE_COSTS, &costs, tare_costs_size());
     }
-    pthread_sigmask(SIG_SETMASK, &signals, NULL);
+    tare_restore_signals(&signals);
 }
 
 void tare_visit_reserve(struct tare_visit *visit) {
     if (visit->thread->cursor >= visit->thread->limit)
-        upkeep(visit);
+        tare_with_room(upkeep, visit);
 }
 
 static void push(struct tare_thread *thread, struct tare_frame frame) {

@@ -40,7 +40,8 @@ void tare_record_note(struct tare_visit *visit, enum tare_code code, const void 
 void tare_record_path(struct tare_visit *visit, enum tare_code code, const uint64_t *amounts,
                       size_t amount_count, const struct tare_path *path);
 
-void tare_record_start(struct tare_thread *thread);
+// The thread has been running for `earlier` ticks.
+void tare_record_start(struct tare_thread *thread, uint64_t earlier);
 void tare_record_stop(struct tare_visit *visit);
 
 static inline uintptr_t tare_frame_token(const struct tare_frame *frame) {

@@ -6,6 +6,7 @@
 #include "record/settings.h"
 #include "record/sites.h"
 #include "record/slots.h"
+#include "record/stack.h"
 
 #include <errno.h>
 
@@ -19,11 +20,12 @@ struct call {
     const void *function;
     uintptr_t key; // of a twin; 0 for a probe in line
     struct tare_stack stack;
+    uintptr_t token;
 };
 
 static struct tare_site *new_site(struct tare_thread *thread, const struct call *call,
                                   const struct tare_unit *unit) {
-    struct tare_site *site = tare_arena_take(&thread->site_arena, sizeof *site);
+    struct tare_site *site = tare_arena_take(&thread->arena, sizeof *site);
     if (!site)
         return NULL;
     const struct tare_table_parts parts = tare_table_parts(unit->table);
@@ -61,8 +63,8 @@ static struct tare_site *meet(struct tare_thread *thread, struct call *call) {
     if (!attachment) {
         tare_report_loss(TARE_LOST_UNITS, 1);
         tare_grant(call->probe, 0, call->key);
-    } else if (tare_paused || attachment->block == attachment->idle) {
-        tare_grant(attachment->idle + call->index, FOREVER, call->key);
+    } else if (tare_paused || !attachment->is_saved) {
+        tare_grant((tare_paused ? attachment->idle : attachment->block) + call->index, FOREVER, call->key);
     } else {
         call->probe = attachment->block + call->index;
         site = call->probe->reserved[TARE_PROBE_SITE] ? (void *)call->probe->reserved[TARE_PROBE_SITE]
@@ -99,8 +101,9 @@ static uintptr_t time_call(struct tare_visit *visit, const struct call *call, st
 }
 
 static uintptr_t decide(struct call *call) {
+    struct tare_site *site =
+        tare_is_unnoticed_child() ? NULL : (void *)call->probe->reserved[TARE_PROBE_SITE];
     struct tare_thread *thread = tare_thread();
-    struct tare_site *site = (void *)call->probe->reserved[TARE_PROBE_SITE];
     if (!thread) {
         tare_grant(call->probe, 0, call->key);
         return 0;
@@ -131,24 +134,28 @@ static uintptr_t decide(struct call *call) {
     return token;
 }
 
-static uintptr_t keeping_errno(struct call *call) {
+__attribute__((noinline)) static void decide_keeping_errno(void *call) {
     const int saved_errno = errno;
-    const uintptr_t token = decide(call);
+    ((struct call *)call)->token = decide(call);
     errno = saved_errno;
-    return token;
+}
+
+__attribute__((always_inline)) static inline uintptr_t enter(struct call *call) {
+    tare_with_room(decide_keeping_errno, call);
+    return call->token;
 }
 
 // The fast paths jump to these, so that they see the stack as generated code left it.
 __attribute__((noinline)) static uintptr_t enter_slowly(struct tare_probe *probe, uintptr_t frame,
                                                         struct tare_module *module, uint32_t index,
                                                         intptr_t *cell, const void *function) {
-    return keeping_errno(&(struct call){probe, module, index, cell, function, frame, TARE_CALLER_STACK()});
+    return enter(&(struct call){probe, module, index, cell, function, frame, TARE_CALLER_STACK(), 0});
 }
 
 __attribute__((noinline)) static uintptr_t enter_inline_slowly(struct tare_probe *probe,
                                                                struct tare_module *module, uint32_t index,
                                                                intptr_t *cell, const void *function) {
-    return keeping_errno(&(struct call){probe, module, index, cell, function, 0, TARE_CALLER_STACK()});
+    return enter(&(struct call){probe, module, index, cell, function, 0, TARE_CALLER_STACK(), 0});
 }
 
 static void leave_frame(struct tare_visit *visit, uintptr_t token) {
@@ -165,21 +172,32 @@ static void leave_frame(struct tare_visit *visit, uintptr_t token) {
     tare_record_leave(visit);
 }
 
-__attribute__((noinline)) static void leave_slowly(uintptr_t token) {
-    struct tare_thread *thread = tare_self;
-    if (!thread || !thread->recording || thread->busy)
-        return;
+struct exit {
+    uintptr_t token;
+    struct tare_stack stack;
+};
+
+__attribute__((noinline)) static void leave_in_visit(void *argument) {
+    const struct exit *exit = argument;
     const int saved_errno = errno;
-    struct tare_visit visit;
-    tare_visit_begin(&visit, thread);
-    if (token >> 48 >= TARE_MAX_DEPTH) {
-        tare_site_end_check(&visit, token, &TARE_CALLER_STACK());
-        tare_visit_end(&visit);
-    } else {
-        leave_frame(&visit, token);
-        tare_visit_close(&visit);
+    struct tare_thread *thread = tare_thread();
+    if (thread && thread->recording && !thread->busy) {
+        struct tare_visit visit;
+        tare_visit_begin(&visit, thread);
+        if (exit->token >> 48 >= TARE_MAX_DEPTH) {
+            tare_site_end_check(&visit, exit->token, &exit->stack);
+            tare_visit_end(&visit);
+        } else {
+            leave_frame(&visit, exit->token);
+            tare_visit_close(&visit);
+        }
     }
     errno = saved_errno;
+}
+
+__attribute__((noinline)) static void leave_slowly(uintptr_t token) {
+    if (tare_self)
+        tare_with_room(leave_in_visit, &(struct exit){token, TARE_CALLER_STACK()});
 }
 
 // Claims the thread if the answer is yes.
@@ -242,7 +260,7 @@ uintptr_t tare_enter_for(struct tare_probe *probe, struct tare_module *module, c
     struct tare_thread *thread = tare_self;
     return may_enter_fast(thread, probe, stack->stack_pointer, false)
                ? enter_fast(thread, probe, stack->stack_pointer, false)
-               : keeping_errno(&(struct call){probe, module, 0, NULL, function, 0, *stack});
+               : enter(&(struct call){probe, module, 0, NULL, function, 0, *stack, 0});
 }
 
 __attribute__((always_inline)) static inline void leave(uintptr_t token) {
@@ -267,8 +285,8 @@ void tare_leave(uintptr_t token) {
 uint64_t tare_twin(uint64_t first, uint64_t second, uint64_t third, uint64_t fourth,
                    const struct tare_twinned *twinned, intptr_t *cell) {
     struct tare_module *module = twinned->module;
-    const intptr_t block = cell ? __atomic_load_n(cell, __ATOMIC_RELAXED)
-                                : (intptr_t)module->spare + tare_distance_of(tare_cells, module);
+    const intptr_t block =
+        cell ? __atomic_load_n(cell, __ATOMIC_RELAXED) : (intptr_t)module->spare + tare_distance_of(module);
     const uintptr_t token = enter_twin((struct tare_probe *)block + twinned->index,
                                        (uintptr_t)__builtin_dwarf_cfa() - sizeof token, module,
                                        (uint32_t)twinned->index, cell, twinned->function);
@@ -290,25 +308,31 @@ static void recover_from_interruption(struct tare_visit *visit) {
     tare_record_note(visit, TARE_CODE_CLOSE_TO, &(uint32_t){thread->top->depth}, sizeof(uint32_t));
 }
 
-void tare_unwound_to(uintptr_t stack_pointer, uintptr_t address) {
-    struct tare_thread *thread = tare_self;
-    if (!thread || !thread->recording || thread->busy > stack_pointer)
-        return;
-    const bool interrupted = thread->busy;
-    if (!interrupted && thread->top->key > stack_pointer)
-        return;
+__attribute__((noinline)) static void close_unwound_frames(void *argument) {
+    const struct tare_stack *landing = argument;
     const int saved_errno = errno;
-    struct tare_visit visit;
-    tare_visit_begin(&visit, thread);
-    if (interrupted)
-        recover_from_interruption(&visit);
-    tare_record_dead_frames(&visit, stack_pointer);
-    // Regions that were inlined into the function that we landed in share its stack pointer.
-    while (thread->top->kind == TARE_FRAME_INLINE && thread->top->key == stack_pointer &&
-           !tare_is_inside(thread, address, thread->top->region))
-        tare_record_abandoned(&visit);
-    tare_visit_end(&visit);
+    struct tare_thread *thread = tare_thread();
+    if (thread && thread->recording) {
+        const bool interrupted = thread->busy;
+        struct tare_visit visit;
+        tare_visit_begin(&visit, thread);
+        if (interrupted)
+            recover_from_interruption(&visit);
+        tare_record_dead_frames(&visit, landing->stack_pointer);
+        // Regions that were inlined into the function that we landed in share its stack pointer.
+        while (thread->top->kind == TARE_FRAME_INLINE && thread->top->key == landing->stack_pointer &&
+               !tare_is_inside(thread, landing->address, thread->top->region))
+            tare_record_abandoned(&visit);
+        tare_visit_end(&visit);
+    }
     errno = saved_errno;
+}
+
+void tare_unwound_to(uintptr_t stack_pointer, uintptr_t address) {
+    const struct tare_thread *thread = tare_self;
+    if (thread && (thread->busy ? thread->busy : thread->top->key) <= stack_pointer)
+        tare_with_room(close_unwound_frames,
+                       &(struct tare_stack){.address = address, .stack_pointer = stack_pointer});
 }
 
 void tare_unwound(void) {

@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <time.h>
@@ -24,7 +23,28 @@ static size_t working_directory_length, wanted_length;
 static char spool_place[PATH_MAX - LONGEST_SUFFIX];
 static bool tried;
 static uint32_t own_rank;
-static size_t top_length; // of the path of the first process's run
+static char folder[PATH_MAX]; // of the spool, when it was made
+static char mapping_link[64]; // in /proc, to the file `process` wherever it is now
+static bool is_linked;        // the folder is not inside the run directory
+static bool is_child;
+static struct tare_clock_pair birth; // of a forked child
+
+// In UTC. The C library's functions would fix the program's time zone before it has chosen one.
+static void write_date(char *text, size_t size) {
+    const long now = time(NULL), second = now % 86400;
+    long day = now / 86400, year = 1970, month = 0;
+    for (;;) {
+        const bool is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+        const int lengths[] = {31, 28 + is_leap, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+        if (day < lengths[month])
+            break;
+        day -= lengths[month];
+        month = (month + 1) % 12;
+        year += month == 0;
+    }
+    snprintf(text, size, "%ld%02ld%02ld-%02ld%02ld%02ld", year, month + 1, day + 1, second / 3600,
+             second / 60 % 60, second % 60);
+}
 
 void tare_run_prepare(void) {
     const char *output = tare_settings.text[TARE_OPTION_OUTPUT];
@@ -38,8 +58,7 @@ void tare_run_prepare(void) {
                  spool[0] == '/' ? "" : "/", spool);
     char *name = wanted + working_directory_length, date[32];
     const size_t room = sizeof wanted - working_directory_length;
-    struct tm now;
-    strftime(date, sizeof date, "%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &now));
+    write_date(date, sizeof date);
     if (output)
         snprintf(name, room, "%s", output);
     else
@@ -73,9 +92,25 @@ static char *below_run(char *path, const char *name) {
     return path;
 }
 
+// Returns the end of the folder's path. Someone may have renamed the run, and given its old name to another.
+static char *find_folder(char *path) {
+    const ssize_t length = readlink(mapping_link, path, PATH_MAX - LONGEST_SUFFIX);
+    char *end = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
+    return end ? end : stpcpy(path, folder);
+}
+
+// Without snprintf, which takes kilobytes of stack.
 char *tare_spool_path(char *path, const char *name, uint32_t number) {
-    snprintf(path, PATH_MAX, number == TARE_NONE ? "%s/spool/%u/%s" : "%s/spool/%u/%s-%u", directory,
-             own_rank, name, number);
+    char *end = stpcpy(stpcpy(find_folder(path), "/"), name);
+    if (number == TARE_NONE)
+        return path;
+    *end++ = '-';
+    for (uint32_t rest = number / 10; rest; rest /= 10)
+        end++;
+    end[1] = '\0';
+    do
+        *end-- = (char)('0' + number % 10);
+    while (number /= 10);
     return path;
 }
 
@@ -94,7 +129,8 @@ static bool make_folder(const char *path) {
         return mkdir(path, 0777) == 0;
     snprintf(elsewhere, sizeof elsewhere, "%s/tare-spool-XXXXXX", spool_place);
     make_parents(elsewhere);
-    if (mkdtemp(elsewhere))
+    is_linked = mkdtemp(elsewhere);
+    if (is_linked)
         return symlink(elsewhere, path) == 0;
     tare_say("cannot use TARE_SPOOL=%s: %s; the spool stays in the run directory", spool_place,
              tare_error_text(errno));
@@ -139,7 +175,7 @@ static void describe(struct tare_process_file *process) {
     struct timespec date;
     clock_gettime(CLOCK_REALTIME, &date);
     process->start_date = (uint64_t)date.tv_sec * 1000000000 + (uint64_t)date.tv_nsec;
-    process->first = tare_clock_pair();
+    process->first = is_child ? birth : tare_clock_pair();
     process->cycle_clock = tare_has_cycle_clock;
     process->mode = tare_settings.mode;
     process->raw = tare_settings.raw;
@@ -173,14 +209,19 @@ bool tare_run_open(void) {
     if (tried || tare_settings.mode == TARE_MODE_OFF)
         return tare_run_is_open();
     tried = true;
+    const bool is_claimed = claim_any(path);
+    below_run(folder, "spool/0");
     struct tare_process_file *process =
-        claim_any(path) ? tare_map_file(tare_spool_path(path, "process", TARE_NONE), 0, sizeof *process, true)
-                        : NULL;
+        is_claimed ? tare_map_file(tare_spool_path(path, "process", TARE_NONE), 0, sizeof *process, true)
+                   : NULL;
     if (!process) {
         tare_say("cannot create the run %s: %s. Nothing is measured; set TARE_OUTPUT to another place.",
                  tare_run_name(), tare_error_text(errno));
         return false;
     }
+    const uintptr_t start = (uintptr_t)process, page = (uintptr_t)getpagesize();
+    snprintf(mapping_link, sizeof mapping_link, "/proc/self/map_files/%lx-%lx", start,
+             start + (sizeof *process + page - 1) / page * page);
     describe(process);
     tare_process = process;
     tare_clock_estimate_rate(process->first);
@@ -193,28 +234,59 @@ bool tare_run_is_open(void) {
 }
 
 void tare_run_detach(void) {
-    if (!tare_run_is_open())
+    birth = tare_clock_pair();
+    unrecorded.incidents[TARE_FORKS] = 0;
+    if (tare_run_is_open()) {
+        snprintf(wanted, sizeof wanted, "%s", tare_run_directory());
+        tare_unmap(tare_process, sizeof *tare_process);
+        tare_process = &unrecorded;
+        tried = false;
+        *mapping_link = '\0';
+    } else if (!is_child) {
         return;
-    munmap(tare_process, sizeof *tare_process);
-    tare_process = &unrecorded;
-    tried = false;
+    }
     // Grandchildren go beside the children, so that the path cannot grow without end.
-    top_length = top_length ? top_length : strlen(directory);
-    snprintf(wanted, sizeof wanted, "%.*s/child-%d", (int)top_length, directory, getpid());
+    char *end = is_child ? strrchr(wanted, '/') : wanted + strlen(wanted);
+    snprintf(end, sizeof wanted - (size_t)(end - wanted), "/child-%d", getpid());
+    is_child = true;
     own_rank = 0;
+}
+
+uint64_t tare_run_birth(void) {
+    return is_child ? birth.ticks : 0;
+}
+
+void tare_run_delete(void) {
+    static const char *const names[] = {"thread-0", "events-0", "tree-0", "definitions", "accounts",
+                                        "heap",     "streams",  "texts",  "process"};
+    static char path[PATH_MAX];
+    char *end = find_folder(path);
+    tare_run_directory();
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        stpcpy(stpcpy(end, "/"), names[i]);
+        unlink(path);
+    }
+    *end = '\0';
+    rmdir(path);
+    unlink(below_run(path, "spool/0")); // a link to it
+    rmdir(below_run(path, "spool"));
+    rmdir(directory);
 }
 
 void tare_run_move(const char *shared, size_t name_offset, uint32_t rank) {
     static char from[PATH_MAX], to[PATH_MAX], target[PATH_MAX];
     snprintf(to, sizeof to, "%s/spool/%u", shared, rank);
-    below_run(from, "spool/0");
+    snprintf(from, sizeof from, "%s/spool/0", tare_run_directory());
     // From another file system the folder stays where it is, behind a link.
     const ssize_t length = readlink(from, target, sizeof target - 1);
     target[length > 0 ? length : 0] = '\0';
-    if (rename(from, to) != 0 && symlink(length > 0 ? target : from, to) != 0) {
+    const bool is_moved = rename(from, to) == 0;
+    if (!is_moved && symlink(length > 0 ? target : from, to) != 0) {
         tare_report_loss(TARE_LOST_THREADS, 1);
         return;
     }
+    is_linked |= !is_moved;
+    snprintf(folder, sizeof folder, "%s", to);
     rmdir(below_run(from, "spool"));
     rmdir(directory);
     snprintf(directory, sizeof directory, "%s", shared);
@@ -222,7 +294,22 @@ void tare_run_move(const char *shared, size_t name_offset, uint32_t rank) {
     own_rank = rank;
 }
 
+// The name that the user gave stays for as long as it leads to this run.
 const char *tare_run_directory(void) {
+    static char found[PATH_MAX];
+    static atomic_flag looking = ATOMIC_FLAG_INIT;
+    if (is_linked || !tare_run_is_open() || atomic_flag_test_and_set(&looking))
+        return directory;
+    *find_folder(found) = '\0';
+    *strrchr(found, '/') = '\0'; // the rank
+    *strrchr(found, '/') = '\0'; // "spool"
+    struct stat now, named;
+    if (stat(found, &now) == 0 &&
+        (stat(directory, &named) != 0 || named.st_ino != now.st_ino || named.st_dev != now.st_dev)) {
+        snprintf(directory, sizeof directory, "%s", found);
+        working_directory_length = 0;
+    }
+    atomic_flag_clear(&looking);
     return directory;
 }
 

@@ -18,11 +18,17 @@ bool tare_run_is_open(void);
 // In a forked child: lets go of the parent's run. The child's own will be inside it.
 void tare_run_detach(void);
 
+// When the fork that made this process took place; 0 if none did.
+uint64_t tare_run_birth(void);
+// Removes the files of a run that has had only one thread.
+void tare_run_delete(void);
+
 // Makes this process a rank of another run. Needs the lock, and the buffers held.
 void tare_run_move(const char *directory, size_t name_offset, uint32_t rank);
 // The directory that a run is made in. Returns `path`.
 char *tare_run_parent(char *path);
 
+// Follows the run if it is renamed, as tare_spool_path does.
 const char *tare_run_directory(void);
 // As the user would type it.
 const char *tare_run_name(void);

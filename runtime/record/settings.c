@@ -89,10 +89,12 @@ static void report_typos(void) {
 }
 
 void tare_settings_read(void) {
+    static struct tare_arena copies;
     for (int i = 0; i < TARE_OPTION_COUNT; i++) {
         // A privileged program must not write where its caller says.
         const char *text = secure_getenv(variables[i]);
-        tare_settings.text[i] = text && *text ? strdup(text) : NULL;
+        char *copy = text && *text ? tare_arena_take(&copies, strlen(text) + 1) : NULL;
+        tare_settings.text[i] = copy ? memcpy(copy, text, strlen(text) + 1) : NULL;
     }
     tare_settings.mode = is_configure_probe()
                              ? TARE_MODE_OFF

@@ -2,7 +2,6 @@
 #include "record/clock.h"
 #include "record/counters.h"
 #include "record/sampler.h"
-#include "record/watchdog.h"
 
 enum {
     WINDOW_CALLS = 16,
@@ -19,17 +18,12 @@ enum { SHORT_NANOSECONDS = 1000, LEAST_LONG_NANOSECONDS = 20000 };
 enum { SPOT_NANOSECONDS = 250000, SAMPLED_SPOT_NANOSECONDS = 1000000 };
 
 void tare_grant(struct tare_probe *probe, uint64_t more, bool is_twin) {
-    // A probe that the watchdog stopped had not run out, so its countdown has already counted this call.
+    // A probe that was expired had not run out, so its countdown has already counted this call.
     const bool stopped = probe->countdown < 0 && tare_probe_remaining(probe) >= 0;
     const uint64_t passes = tare_probe_passes(probe) + !stopped;
     // One store, so that the count is right whenever the process dies.
     typedef uint64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
     *(volatile pair *)probe = (pair){more + is_twin, passes + more};
-}
-
-static uint64_t next_random(struct tare_thread *thread) {
-    thread->random = thread->random * 6364136223846793005u + 1442695040888963407u;
-    return thread->random >> 16;
 }
 
 // Aims at a steady rate of checks, but follows a change of pace only step by step.
@@ -52,10 +46,8 @@ uintptr_t tare_site_check(struct tare_visit *visit, struct tare_site *site, uint
         .key = key, .site = site, .start = visit->time, .children = thread->top->children};
     const int64_t remaining = tare_probe_remaining(site->probe);
     site->seen = true;
-    if (!thread->tried_sampling && tare_sampling_is_warm && site->region != TARE_NONE && !thread->calibrating)
-        tare_sampler_start(thread);
     if (remaining >= 0) {
-        // The watchdog's choice is not a random one, so this call stands for no others.
+        // An early end is not a random choice, so this call stands for no others.
         tare_grant(site->probe, (uint64_t)remaining, is_twin);
     } else {
         spot.calls = tare_probe_passes(site->probe) + 1 - site->passes;
@@ -64,7 +56,7 @@ uintptr_t tare_site_check(struct tare_visit *visit, struct tare_site *site, uint
         site->spot_time = visit->time;
         site->stride = next_stride(thread, site->stride, spot.calls, spot.period);
         thread->counted_calls += spot.calls;
-        tare_grant(site->probe, next_random(thread) % (2 * site->stride - 1), is_twin);
+        tare_grant(site->probe, tare_random(thread) % (2 * site->stride - 1), is_twin);
     }
     while (thread->spot_count && thread->spots[thread->spot_count - 1].key < key + is_twin)
         thread->spot_count--;
@@ -74,10 +66,31 @@ uintptr_t tare_site_check(struct tare_visit *visit, struct tare_site *site, uint
     return spot_token(thread, &thread->spots[thread->spot_count++]);
 }
 
-// Not the sign bit alone: a countdown of zero would then turn positive at its next call.
-// This races with the probe by design, and if the probe wins, nothing is lost but this store.
-__attribute__((no_sanitize("thread"))) void tare_expire(struct tare_probe *probe) {
+// Makes the probe run out at its next call, and leaves the count alone. Not the sign bit only: a countdown of
+// zero would then turn positive. If this has interrupted the probe, nothing is lost but this store.
+TARE_UNSANITIZED static void expire(struct tare_probe *probe) {
     __atomic_store_n((uint8_t *)&probe->countdown + sizeof probe->countdown - 1, 0xc0, __ATOMIC_RELAXED);
+}
+
+TARE_UNSANITIZED void tare_expire_quiet_sites(struct tare_thread *thread, uint64_t now) {
+    enum { WATCHES_PER_SECOND = 100, SITES_PER_SECOND = 50000 };
+    if (now < thread->next_watch)
+        return;
+    uint64_t count = 0;
+    for (struct tare_site *site = thread->watched_sites; site; site = site->next_watched, count++) {
+        if (site->counted && !site->seen)
+            expire(site->probe);
+        site->seen = false;
+    }
+    thread->next_watch =
+        now + tare_ticks_per_second / WATCHES_PER_SECOND + count * tare_ticks_per_second / SITES_PER_SECOND;
+}
+
+void tare_expire_sites_of(struct tare_thread *thread, const struct tare_path *path) {
+    for (struct tare_site *site = thread->watched_sites; site; site = site->next_watched)
+        for (uint32_t i = 0; site->counted && i < path->length; i++)
+            if (site->region == path->regions[i])
+                expire(site->probe);
 }
 
 static void time_again(struct tare_visit *visit, struct tare_site *site) {
@@ -127,7 +140,7 @@ void tare_site_end_check(struct tare_visit *visit, uintptr_t token, const struct
         record_spot(visit, &spot, duration, stack);
     site->long_spots = is_long && site->counted ? site->long_spots + 1 : 0;
     if (site->long_spots)
-        tare_expire(site->probe);
+        expire(site->probe);
     if (site->long_spots == 2)
         time_again(visit, site);
 }
@@ -142,7 +155,13 @@ static void count_only(struct tare_visit *visit, struct tare_site *site, uint64_
     site->counted = true;
     thread->counted_sites++;
     thread->has_counted = true;
-    tare_watch(thread, site);
+    if (!site->watched) {
+        site->watched = true;
+        site->next_watched = thread->watched_sites;
+        thread->watched_sites = site;
+    }
+    if (!thread->tried_sampling)
+        tare_sampler_start(thread);
     tare_record_note(visit, TARE_CODE_COUNTED, &site->region, sizeof site->region);
 }
 

@@ -13,8 +13,8 @@ struct tare_site {
     struct tare_probe *probe;
     uint32_t region; // TARE_NONE if it is never timed
     bool is_loop, watched;
-    _Atomic bool counted;
-    _Atomic bool seen; // since the watchdog last looked
+    bool counted;
+    bool seen; // since the thread's timer last looked
     struct tare_site *next_watched;
 
     uint32_t window_calls, long_spots;
@@ -27,9 +27,10 @@ struct tare_site {
 // Lets this call pass, and `more` after it. A twin calls the function again, which passes the probe again.
 void tare_grant(struct tare_probe *probe, uint64_t more, bool is_twin);
 
-// Makes the probe run out at its next call. Any thread may do so at any time, since it leaves the count
-// alone.
-void tare_expire(struct tare_probe *probe);
+// A counted region that turns slow would take very long to use up its countdown. So the thread's timer ends
+// the countdowns that have not run out for a while, and a long sleep those of its callers.
+void tare_expire_quiet_sites(struct tare_thread *thread, uint64_t now);
+void tare_expire_sites_of(struct tare_thread *thread, const struct tare_path *path);
 
 // A counted site has run out. Returns the token of a spot check, or 0.
 uintptr_t tare_site_check(struct tare_visit *visit, struct tare_site *site, uintptr_t key, bool is_twin);

@@ -1,7 +1,7 @@
 #include "record/slots.h"
 #include "record/run.h"
 
-#include <sys/mman.h>
+#include <string.h>
 #include <unistd.h>
 
 static intptr_t no_cells[TARE_MAX_UNITS];
@@ -16,11 +16,32 @@ struct tare_mapping {
     size_t size;
 };
 
-bool tare_slots_prepare(struct tare_thread *thread) {
-    thread->cells = tare_memory(2 * sizeof no_cells);
-    if (!thread->cells)
+// Generated code does not check a module's number against the cells, and may load the two in either order. So
+// cells grow thousands of modules ahead of need, and outgrown ones stay.
+static uint32_t cell_count = 4096;
+
+void tare_slots_prepare(struct tare_thread *thread) {
+    thread->cells_pointer = &tare_cells;
+}
+
+static bool give_cells(struct tare_thread *thread, uint32_t count) {
+    intptr_t *cells = tare_arena_take(&thread->arena, count * sizeof *cells);
+    if (!cells)
         return false;
-    thread->attachment_of_unit = (void *)(thread->cells + TARE_MAX_UNITS);
+    if (thread->cells)
+        memcpy(cells, thread->cells, cell_count * sizeof *cells);
+    thread->cells = cells;
+    __atomic_store_n(thread->cells_pointer, cells, __ATOMIC_RELEASE);
+    return true;
+}
+
+bool tare_slots_make_room(uint32_t number) {
+    if (number < cell_count / 2 || cell_count >= TARE_MAX_UNITS)
+        return true;
+    for (struct tare_thread *thread = tare_threads; thread; thread = thread->next)
+        if (thread->cells && !give_cells(thread, 2 * cell_count))
+            return false;
+    cell_count *= 2;
     return true;
 }
 
@@ -44,12 +65,8 @@ static bool map_more(struct tare_thread *thread, size_t size) {
 
 static struct tare_probe *new_block(struct tare_thread *thread, const struct tare_unit *unit) {
     const size_t size = sizeof(struct tare_block) + (tare_slots_size(unit->table) + 31) / 32 * 32;
-    if (thread->number == TARE_NONE)
+    if ((size_t)(thread->block_space_end - thread->block_space) < size && !map_more(thread, size))
         return NULL;
-    if ((size_t)(thread->block_space_end - thread->block_space) < size && !map_more(thread, size)) {
-        tare_report_loss(TARE_LOST_UNITS, 1);
-        return NULL;
-    }
     struct tare_block *block = (void *)thread->block_space;
     *block = (struct tare_block){.unit = unit->number, .size = (uint32_t)size};
     thread->block_space += size;
@@ -76,21 +93,88 @@ static void point_at_current(const struct tare_thread *thread, const struct tare
     point(thread, attachment, tare_paused ? attachment->idle : attachment->block);
 }
 
-static const struct tare_attachment *attach(struct tare_thread *thread, struct tare_attachment wanted) {
-    struct tare_attachment **known = &thread->attachment_of_unit[wanted.module_number];
-    if (!*known) {
-        struct tare_attachment *attachment = tare_arena_take(&thread->arena, sizeof *attachment);
-        wanted.idle = tare_arena_take(&thread->site_arena, tare_slots_size(wanted.unit->table));
-        if (!attachment || !wanted.idle)
-            return NULL;
-        wanted.block = new_block(thread, wanted.unit);
-        wanted.block = wanted.block ? wanted.block : wanted.idle;
-        wanted.next = thread->attachments;
-        *attachment = wanted;
-        thread->attachments = *known = attachment;
+// The probes of a block in memory were left to run on, and must now come to be timed.
+static void save(struct tare_thread *thread, struct tare_attachment *attachment) {
+    const struct tare_table *table = attachment->unit->table;
+    struct tare_probe *block = new_block(thread, attachment->unit);
+    thread->has_unsaved_counts |= !block;
+    if (!block)
+        return;
+    memcpy(block, attachment->block, tare_slots_size(table));
+    for (struct tare_probe *probe = block; probe < block + table->probe_count; probe++)
+        *probe = (struct tare_probe){.granted = tare_probe_passes(probe)};
+    const bool was_live = is_live(attachment);
+    attachment->block = block;
+    attachment->is_saved = true;
+    tare_count_incident(TARE_LOST_UNITS, attachment->counts_as_lost ? (uint64_t)-1 : 0);
+    if (was_live)
+        point_at_current(thread, attachment);
+}
+
+void tare_slots_save(struct tare_thread *thread) {
+    if (!thread->file || !thread->has_unsaved_counts)
+        return;
+    thread->has_unsaved_counts = false;
+    for (struct tare_attachment *attachment = thread->attachments; attachment; attachment = attachment->next)
+        if (!attachment->is_saved)
+            save(thread, attachment);
+}
+
+bool tare_slots_have_counted(const struct tare_thread *thread) {
+    for (const struct tare_attachment *attachment = thread->attachments; attachment;
+         attachment = attachment->next) {
+        const uint64_t *slots = (const void *)attachment->block;
+        for (size_t i = 0; i < tare_slots_size(attachment->unit->table) / sizeof *slots; i++)
+            if (slots[i])
+                return true;
     }
-    tare_cells = thread->cells;
-    point_at_current(thread, *known);
+    return false;
+}
+
+// NULL without memory.
+static struct tare_attachment **place_of(struct tare_thread *thread, uint32_t module_number) {
+    if (module_number >= thread->attachment_room) {
+        const uint32_t room = 2 * module_number;
+        struct tare_attachment **places = tare_arena_take(&thread->arena, room * sizeof(void *));
+        if (!places)
+            return NULL;
+        for (uint32_t i = 0; i < thread->attachment_room; i++)
+            places[i] = thread->attachment_of_unit[i];
+        thread->attachment_of_unit = places;
+        thread->attachment_room = room;
+    }
+    return &thread->attachment_of_unit[module_number];
+}
+
+static struct tare_attachment *new_attachment(struct tare_thread *thread,
+                                              const struct tare_attachment *like) {
+    const size_t size = tare_slots_size(like->unit->table);
+    struct tare_attachment *attachment = tare_arena_take(&thread->arena, sizeof *attachment);
+    struct tare_probe *idle = tare_arena_take(&thread->arena, size);
+    if (!attachment || !idle)
+        return NULL;
+    struct tare_probe *saved = thread->file ? new_block(thread, like->unit) : NULL;
+    *attachment = *like;
+    attachment->next = thread->attachments;
+    attachment->idle = idle;
+    attachment->block = saved ? saved : tare_arena_take(&thread->arena, size);
+    attachment->is_saved = saved;
+    attachment->counts_as_lost = thread->file && !saved;
+    if (!attachment->block)
+        return NULL;
+    tare_count_incident(TARE_LOST_UNITS, attachment->counts_as_lost);
+    thread->has_unsaved_counts |= !saved;
+    return thread->attachments = attachment;
+}
+
+static const struct tare_attachment *attach(struct tare_thread *thread, struct tare_attachment wanted) {
+    struct tare_attachment **known = place_of(thread, wanted.module_number);
+    if (!known || (!wanted.cell && !thread->cells && !give_cells(thread, cell_count)))
+        return NULL;
+    if (!*known)
+        *known = new_attachment(thread, &wanted);
+    if (*known)
+        point_at_current(thread, *known);
     return *known;
 }
 
@@ -120,9 +204,7 @@ void tare_slots_detach(struct tare_thread *thread) {
 
 void tare_slots_release(struct tare_thread *thread) {
     for (const struct tare_mapping *mapping = thread->mappings; mapping; mapping = mapping->next)
-        munmap(mapping->address, mapping->size);
-    if (thread->cells)
-        munmap(thread->cells, 2 * sizeof no_cells);
+        tare_unmap(mapping->address, mapping->size);
 }
 
 void tare_slots_pause(bool paused) {

@@ -9,8 +9,9 @@
 struct tare_attachment {
     struct tare_attachment *next;
     const struct tare_unit *unit;
-    struct tare_probe *block;
-    struct tare_probe *idle; // in memory only: takes the counts while recording is paused
+    struct tare_probe *block;      // in memory only until it is saved
+    bool is_saved, counts_as_lost; // until then, in case the process is killed
+    struct tare_probe *idle;       // in memory only: takes the counts while recording is paused
     struct tare_probe *spare;
     uint32_t module_number;
     intptr_t *cell; // NULL for a library's
@@ -18,11 +19,15 @@ struct tare_attachment {
 
 extern _Atomic bool tare_paused;
 
-bool tare_slots_prepare(struct tare_thread *thread);
+void tare_slots_prepare(struct tare_thread *thread);
 // Points the thread's cell for this unit at its block, which it makes if need be. NULL on failure.
 const struct tare_attachment *tare_slots_attach(struct tare_thread *thread, struct tare_module *module,
                                                 intptr_t *cell);
 void tare_slots_attach_like(struct tare_thread *thread, const struct tare_thread *model);
+// Moves the blocks that are in memory only into the thread's file, as far as there is room.
+void tare_slots_save(struct tare_thread *thread);
+// Whether any of them has counted something.
+bool tare_slots_have_counted(const struct tare_thread *thread);
 // Points the calling thread's cells back at the spare blocks.
 void tare_slots_detach(struct tare_thread *thread);
 void tare_slots_release(struct tare_thread *thread);
@@ -30,10 +35,14 @@ void tare_slots_release(struct tare_thread *thread);
 // For all threads.
 void tare_slots_pause(bool paused);
 
-// From the module's spare block to the thread's; 0 until the thread has met it. Other threads may number the
-// module, or move the block by pausing.
-static inline intptr_t tare_distance_of(const intptr_t *cells, const struct tare_module *module) {
-    return __atomic_load_n(&cells[__atomic_load_n(&module->number, __ATOMIC_RELAXED)], __ATOMIC_RELAXED);
+// From the module's spare block to the calling thread's; 0 until the thread has met it. Other threads may
+// number the module, and move the cells or the block.
+static inline intptr_t tare_distance_of(const struct tare_module *module) {
+    const uint32_t number = __atomic_load_n(&module->number, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&__atomic_load_n(&tare_cells, __ATOMIC_ACQUIRE)[number], __ATOMIC_RELAXED);
 }
+
+// Call before a module gets this number. False without memory.
+bool tare_slots_make_room(uint32_t number);
 
 #endif

@@ -2,15 +2,13 @@
 #include "record/calls.h"
 
 void tare_start_thread(uint32_t reserved_number) {
-    if (tare_self)
-        return;
     const int saved_errno = errno;
     tare_numbered_thread(reserved_number);
     errno = saved_errno;
 }
 
 int tare_thread_id(void) {
-    return tare_self ? (int)tare_self->file->tid : 0;
+    return tare_self && tare_self->file ? (int)tare_self->file->tid : 0;
 }
 
 uint32_t tare_reserve_thread(void) {

@@ -4,13 +4,13 @@
 #include "record/counters.h"
 #include "record/definitions.h"
 #include "record/events.h"
+#include "record/interrupts.h"
 #include "record/run.h"
-#include "record/sampler.h"
 #include "record/slots.h"
+#include "record/stack.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <sys/mman.h>
 
 TARE_THREAD_LOCAL struct tare_thread *tare_self;
 struct tare_thread *tare_threads;
@@ -18,9 +18,13 @@ struct tare_thread *tare_threads;
 static pthread_key_t end_key;
 static bool ready;
 
-// Each timed call puts a twin's frame on the program's stack, and a chain of tail calls has no end. So calls
-// deeper than this are only counted. The rest of the frames are for the regions that are always timed.
-enum { DEEPEST_CALL = TARE_MAX_DEPTH / 2 };
+// Each timed call puts a twin's frame on the program's stack, and a chain of tail calls has no end. So deeper
+// calls are only counted, and twins take at most an eighth of the stack. The rest of the frames are for the
+// regions that are always timed.
+enum { DEEPEST_CALL = TARE_MAX_DEPTH / 2, STACK_PER_CALL = 8 * 64 };
+
+// The first threads show that the process lives, which dates its death.
+enum { THREADS_WITH_HEARTBEAT = 64, HEARTBEAT_NANOSECONDS = 50000000 };
 
 static void enlist(struct tare_thread *thread) {
     thread->link = &tare_threads;
@@ -34,60 +38,85 @@ static void release(struct tare_thread *thread) {
     tare_slots_release(thread);
     tare_buffer_release(thread);
     tare_arena_free(&thread->arena);
-    tare_arena_free(&thread->site_arena);
-    if (thread->caller_cache)
-        munmap(thread->caller_cache, TARE_CALLER_CACHE_SIZE);
-    munmap(thread, sizeof *thread);
 }
 
-// Needs the lock.
-static struct tare_thread *create(uint32_t reserved_number) {
-    const bool was_open = tare_run_is_open();
-    if (tare_run_open() && !was_open)
-        tare_definitions_start();
-    struct tare_thread *thread = tare_memory(sizeof *thread);
+// A thread that records nothing yet. Needs the lock.
+static struct tare_thread *create(void) {
+    struct tare_arena arena = {0};
+    struct tare_thread *thread = tare_arena_take(&arena, sizeof *thread);
     if (!thread)
         return NULL;
+    thread->arena = arena;
+    const size_t calls = tare_stack_size() / STACK_PER_CALL;
     thread->top = thread->frames;
-    thread->deepest = thread->frames + DEEPEST_CALL;
+    thread->deepest = thread->frames + (calls && calls < DEEPEST_CALL ? calls : DEEPEST_CALL);
     *thread->top = (struct tare_frame){
-        .key = ((uintptr_t)1 << 48) - 1, .floor = UINTPTR_MAX, .region = TARE_NONE, .kind = TARE_FRAME_ROOT};
+        .key = TARE_ROOT_KEY, .floor = UINTPTR_MAX, .region = TARE_NONE, .kind = TARE_FRAME_ROOT};
+    thread->hooked = &thread->no_hooked_call;
     thread->random = (uintptr_t)thread ^ tare_now();
-    if (!tare_slots_prepare(thread) || !tare_buffer_open(thread, reserved_number)) {
-        release(thread);
-        return NULL;
-    }
-    thread->counters = thread->recording ? tare_counters_open() : -1;
-    thread->busy = (uintptr_t)__builtin_frame_address(0); // until its stream has started
+    thread->number = TARE_NONE;
+    thread->counters = -1;
+    thread->dormant = true;
+    tare_slots_prepare(thread);
     enlist(thread);
     pthread_setspecific(end_key, thread);
     return tare_self = thread;
 }
 
-static void start_stream(struct tare_thread *thread) {
-    if (thread->recording)
-        tare_record_start(thread);
-    thread->busy = 0;
+// Gives it its file, in a run that it makes if need be. Needs the lock.
+static void open_record(struct tare_thread *thread, uint32_t reserved_number) {
+    const bool was_open = tare_run_is_open();
+    if (tare_run_open() && !was_open)
+        tare_definitions_start();
+    thread->dormant = false;
+    tare_buffer_open(thread, reserved_number);
+    if (!thread->recording)
+        return;
+    tare_slots_save(thread);
+    thread->counters = tare_counters_open();
+    thread->busy = (uintptr_t)__builtin_frame_address(0); // until its stream has started
+    if (thread->number < THREADS_WITH_HEARTBEAT)
+        tare_start_timer(thread, HEARTBEAT_NANOSECONDS);
+}
+
+static TARE_THREAD_LOCAL bool has_failed;
+
+static void start(void *reserved_number) {
+    const uint64_t dormant_ticks = tare_self && tare_run_birth() ? tare_now() - tare_run_birth() : 0;
+    sigset_t signals;
+    tare_lock(&signals);
+    struct tare_thread *thread = tare_self ? tare_self : create(); // a signal handler may have been first
+    const bool starts = thread && thread->dormant;
+    if (starts)
+        open_record(thread, *(uint32_t *)reserved_number);
+    tare_unlock(&signals);
+    has_failed = !thread;
+    if (has_failed)
+        tare_report_loss(TARE_LOST_THREADS, 1);
+    else if (starts && thread->recording)
+        tare_record_start(thread, dormant_ticks);
 }
 
 struct tare_thread *tare_numbered_thread(uint32_t reserved_number) {
-    static TARE_THREAD_LOCAL bool failed;
+    if (tare_is_unnoticed_child())
+        tare_notice_fork();
     if (tare_locked)
         return NULL;
-    if (tare_self || !ready || failed)
-        return tare_self;
+    if (tare_self ? tare_self->dormant : ready && !has_failed)
+        tare_with_room(start, &reserved_number);
+    return tare_self;
+}
+
+bool tare_prepare_hooked_calls(struct tare_thread *thread) {
+    if (thread->hooked != &thread->no_hooked_call)
+        return true;
     sigset_t signals;
     tare_lock(&signals);
-    struct tare_thread *thread =
-        tare_self ? NULL : create(reserved_number); // a signal handler may have been first
+    struct tare_hooked_call *calls = tare_arena_take(&thread->arena, TARE_MAX_DEPTH * sizeof *calls);
+    if (calls)
+        thread->hooked = calls;
     tare_unlock(&signals);
-    if (thread) {
-        start_stream(thread);
-    } else if (!tare_self) {
-        failed = true;
-        tare_report_loss(TARE_LOST_THREADS, 1);
-    }
-    return tare_self;
+    return calls;
 }
 
 struct tare_thread *tare_thread(void) {
@@ -99,6 +128,7 @@ void tare_thread_stop(struct tare_thread *thread) {
         struct tare_visit visit;
         tare_visit_begin(&visit, thread);
         tare_record_stop(&visit);
+        tare_store_what_waits(thread);
     }
     thread->busy = 0;
     thread->recording = false;
@@ -120,7 +150,10 @@ static void end_thread(void *value) {
         return;
     }
     const int saved_errno = errno;
+    if (tare_is_unnoticed_child() && !(thread = tare_thread()))
+        return;
     tare_thread_stop(thread);
+    tare_stop_timer(thread);
     sigset_t signals;
     tare_lock(&signals);
     if (thread->counters >= 0)
@@ -130,9 +163,9 @@ static void end_thread(void *value) {
         thread->next->link = thread->link;
     tare_self = NULL;
     tare_slots_detach(thread);
-    tare_sampler_stop(thread);
     tare_buffer_trim(thread);
     release(thread);
+    tare_release_own_stack();
     tare_unlock(&signals);
     errno = saved_errno;
 }
@@ -141,30 +174,44 @@ void tare_threads_prepare(void) {
     ready = pthread_key_create(&end_key, end_thread) == 0;
 }
 
-void tare_thread_restart_in_child(void) {
+// The tokens that the open regions hold must stay good.
+static void inherit_frames(struct tare_thread *thread, const struct tare_thread *old) {
+    thread->top += old->top - old->frames;
+    for (ptrdiff_t i = 1; i <= old->top - old->frames; i++) {
+        thread->frames[i] = old->frames[i];
+        thread->frames[i].site = NULL;
+    }
+    struct tare_hooked_call *calls =
+        old->hooked_count ? tare_arena_take(&thread->arena, TARE_MAX_DEPTH * sizeof *calls) : NULL;
+    if (calls) {
+        thread->hooked = memcpy(calls, old->hooked, (old->hooked_count + 1) * sizeof *calls);
+        thread->hooked_count = old->hooked_count;
+    }
+    thread->has_counted = old->has_counted;
+}
+
+void tare_thread_restart_in_child(bool is_late) {
     struct tare_thread *old = tare_self, *others = tare_threads;
     tare_threads = tare_self = NULL;
     if (old) {
         tare_slots_detach(old);
-        struct tare_thread *thread = create(TARE_NONE);
-        if (thread) {
-            // The tokens that the open regions hold must stay good.
-            thread->top += old->top - old->frames;
-            for (ptrdiff_t i = 1; i <= old->top - old->frames; i++) {
-                thread->frames[i] = old->frames[i];
-                thread->frames[i].site = NULL;
-            }
-            for (uint32_t i = thread->hooked_count = old->hooked_count; i; i--)
-                thread->hooked[i] = old->hooked[i];
-            thread->has_counted = old->has_counted;
-            tare_slots_attach_like(thread, old);
-            tare_locked = false; // calibration goes through the probes, and no other thread exists
-            start_stream(thread);
+        pthread_setspecific(end_key, NULL);
+        if (create()) {
+            inherit_frames(tare_self, old);
+            tare_slots_attach_like(tare_self, old);
         }
     }
     for (struct tare_thread *next; others; others = next) {
         next = others->next;
-        if (others != old || !old->busy) // a signal handler that forked will return into the old one
+        if (others != old || !(is_late || old->busy)) // a signal handler that forked will return into it
             release(others);
     }
+}
+
+void tare_threads_give_up(void) {
+    if (tare_self)
+        tare_slots_detach(tare_self);
+    pthread_setspecific(end_key, NULL);
+    tare_threads = tare_self = NULL;
+    ready = false;
 }

@@ -2,6 +2,7 @@
 #ifndef TARE_RECORD_THREAD_H
 #define TARE_RECORD_THREAD_H
 
+#include "record/fork.h"
 #include "record/system.h"
 #include "spool/fold.h"
 
@@ -17,6 +18,8 @@ enum tare_frame_kind {
     TARE_FRAME_BRACKET,   // an untimed caller of the frame above; closes with it
     TARE_FRAME_ROOT,
 };
+
+#define TARE_ROOT_KEY (((uintptr_t)1 << 48) - 1)
 
 // A region that is being timed.
 struct tare_frame {
@@ -58,7 +61,7 @@ struct tare_visit {
     long long counts[TARE_MAX_COUNTERS];
 };
 
-enum { TARE_MAX_SPOTS = 8, TARE_CALLER_CACHE_SIZE = 81920 };
+enum { TARE_MAX_SPOTS = 8 };
 
 struct tare_thread {
     // The fast path's. Its conditions are folded into `fast_limit`, which is NULL if it may not be used.
@@ -70,12 +73,16 @@ struct tare_thread {
     uint64_t *written;       // in the file: the position of the cursor, as `cursor / 4 + bias`
     uint64_t bias;
 
-    uint32_t *ring, *limit;
+    uint32_t *ring, *limit, *ring_end;
     struct tare_thread_file *file;
-    bool recording; // false if the file is only in memory, or events no longer reach it
+    bool recording; // false if there is no file, or events no longer reach it
+    bool dormant;   // in a forked child that has yet to make its run
     uint32_t number;
-    uint64_t other_words, untimed_events, trace_bytes; // to estimate the size of the trace
-    struct tare_tree_file *tree_state, *tree_file;     // NULL while tracing
+    uint32_t *backlog; // events that the disk has refused so far; it ends in the ring
+    uint64_t backlog_written;
+    uint64_t other_words, untimed_events, archive_bytes, spool_words; // to estimate the size of the trace
+    struct tare_tree_file *tree_start, *tree_file;
+    struct tare_tree_file *tree_state; // the first of those; NULL while tracing
     size_t tree_file_size;
     struct tare_tree_handle tree;
 
@@ -94,24 +101,31 @@ struct tare_thread {
     int64_t budget; // events
     uint64_t budget_time, random;
     struct tare_spot spots[TARE_MAX_SPOTS];
-    struct perf_event_mmap_page *samples;
-    uint64_t samples_time;
+    struct tare_sample *samples; // NULL if it is not sampled
+    uint64_t sample_count, samples_time;
     long sleeps;
-    struct tare_caller_cache *caller_cache;
+    struct tare_site *watched_sites;
+    uint64_t next_watch;
 
     struct tare_bursts *bursts; // of `tare flags --streams`; in the arena
 
     // Under the lock or atomic, from any thread. Calibration saves and restores all that comes before.
     struct tare_thread *next, **link;
     struct tare_attachment *attachments, **attachment_of_unit;
-    intptr_t *cells;
+    uint32_t attachment_room;
+    bool has_unsaved_counts;
+    intptr_t *cells, **cells_pointer; // the second is the address of its tare_cells
     struct tare_mapping *mappings;
     char *block_space, *block_space_end;
-    struct tare_arena arena, site_arena;
+    struct tare_arena arena; // holds this structure too
     unsigned destructor_rounds;
     _Atomic bool draining;
-    struct tare_site *_Atomic watched_sites; // the watchdog reads this list
 
+    struct tare_caller_cache *caller_cache;
+    uint64_t timer_nanoseconds; // 0 if none is wanted
+    int timer;
+    bool has_timer;
+    void *perf_event;
     struct tare_visit own_work;
     bool has_last_operation;
     struct tare_operation last_operation;
@@ -122,29 +136,41 @@ struct tare_thread {
     char path[PATH_MAX];           // kept off the stack, which may be small
     struct tare_frame frames[TARE_MAX_DEPTH];
     uint32_t hooked_count;
-    struct tare_hooked_call hooked[TARE_MAX_DEPTH]; // the first stays empty
+    struct tare_hooked_call *hooked,
+        no_hooked_call; // the first stays empty, and is alone until more are needed
 };
 
 extern TARE_THREAD_LOCAL struct tare_thread *tare_self;
 extern struct tare_thread *tare_threads; // under the lock
 
-// The calling thread, started if need be. NULL before the runtime is ready, inside it, or without memory.
+// The calling thread, started or woken if need be. NULL before the runtime is ready, inside it, or without
+// memory.
 struct tare_thread *tare_thread(void);
 // The same for a new thread whose creator has reserved its number.
 struct tare_thread *tare_numbered_thread(uint32_t reserved_number);
 void tare_threads_prepare(void);
 // Closes the thread's frames and its stream.
 void tare_thread_stop(struct tare_thread *thread);
-// In a forked child, under the lock: the one thread that is left starts afresh, inside the same frames.
-void tare_thread_restart_in_child(void);
+// False without memory.
+bool tare_prepare_hooked_calls(struct tare_thread *thread);
+// In a forked child, under the lock: the one thread that is left starts afresh and dormant, inside the same
+// frames. `is_late` says that its old slots may still be in use.
+void tare_thread_restart_in_child(bool is_late);
+// In a child that cannot be measured: lets go of the parent's slots.
+void tare_threads_give_up(void);
 
-// Marks the thread busy, unless it is.
+// Marks the thread busy, unless it is, or is a copy of the parent's.
 static inline bool tare_claim(struct tare_thread *thread, uintptr_t stack_address) {
-    if (thread->busy)
+    if (thread->busy || tare_is_unnoticed_child())
         return false;
     thread->busy = stack_address;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     return true;
+}
+
+TARE_UNSANITIZED static inline uint64_t tare_random(struct tare_thread *thread) {
+    thread->random = thread->random * 6364136223846793005u + 1442695040888963407u;
+    return thread->random >> 16;
 }
 
 static inline void tare_release(struct tare_thread *thread) {

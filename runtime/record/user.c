@@ -4,6 +4,7 @@
 #include "record/map.h"
 #include "record/run.h"
 #include "record/slots.h"
+#include "record/stack.h"
 #include "tare/tare.h"
 
 #include <errno.h>
@@ -16,6 +17,7 @@ struct request {
     const char *name;
     size_t length;
     const char *file;
+    size_t file_length; // for Fortran's; 0 if it ends in a zero
     int line;
     double value;
     struct tare_stack stack;
@@ -61,6 +63,15 @@ static void set_paused(struct tare_visit *visit, bool paused) {
     tare_record_note(visit, paused ? TARE_CODE_PAUSE : TARE_CODE_RESUME, NULL, 0);
 }
 
+static const char *file_of(struct tare_thread *thread, const struct request *request) {
+    if (!request->file_length)
+        return request->file ? request->file : "";
+    const size_t length =
+        request->file_length < sizeof thread->path ? request->file_length : sizeof thread->path - 1;
+    thread->path[length] = '\0';
+    return memcpy(thread->path, request->file, length);
+}
+
 // Returns whether the visit ended with an enter or a leave.
 static bool perform(struct tare_visit *visit, const struct request *request) {
     if (request->action >= PAUSE) {
@@ -71,7 +82,7 @@ static bool perform(struct tare_visit *visit, const struct request *request) {
     if (!request->name || (tare_paused && (request->action == BEGIN || request->action == VALUE)))
         return false;
     const uint32_t region = tare_define_region(request->name, request->length,
-                                               request->file ? request->file : "", (uint32_t)request->line,
+                                               file_of(visit->thread, request), (uint32_t)request->line,
                                                request->action <= END ? TARE_REGION_USER : TARE_REGION_NAME);
     if (region == TARE_NONE)
         return false;
@@ -82,7 +93,7 @@ static bool perform(struct tare_visit *visit, const struct request *request) {
     return false;
 }
 
-static void serve(struct request request) {
+static void serve_in_visit(void *request) {
     const int saved_errno = errno;
     struct tare_thread *thread = tare_thread();
     if (thread && thread->recording && thread->busy) {
@@ -90,7 +101,7 @@ static void serve(struct request request) {
     } else if (thread && thread->recording) {
         struct tare_visit visit;
         tare_visit_begin(&visit, thread);
-        if (perform(&visit, &request))
+        if (perform(&visit, request))
             tare_visit_close(&visit);
         else
             tare_visit_end(&visit);
@@ -98,12 +109,16 @@ static void serve(struct request request) {
     errno = saved_errno;
 }
 
+__attribute__((always_inline)) static inline void serve(struct request request) {
+    tare_with_room(serve_in_visit, &request);
+}
+
 static size_t c_length(const char *name) {
     return name ? strlen(name) : 0;
 }
 
 void tare_region_begin(const char *name, const char *file, int line) {
-    serve((struct request){BEGIN, name, c_length(name), file, line, 0, TARE_CALLER_STACK()});
+    serve((struct request){BEGIN, name, c_length(name), file, 0, line, 0, TARE_CALLER_STACK()});
 }
 
 void tare_region_end(const char *name) {
@@ -155,9 +170,8 @@ static size_t trimmed(const char *name, size_t length) {
 
 TARE_EXPORT void tare_begin_(const char *name, const char *file, const int *line, size_t length,
                              size_t file_length) {
-    char path[1024] = "";
-    memcpy(path, file, file_length < sizeof path ? file_length : sizeof path - 1);
-    serve((struct request){BEGIN, name, trimmed(name, length), path, *line, 0, TARE_CALLER_STACK()});
+    serve((struct request){BEGIN, name, trimmed(name, length), file, file_length, *line, 0,
+                           TARE_CALLER_STACK()});
 }
 
 TARE_EXPORT void tare_end_(const char *name, size_t length) {

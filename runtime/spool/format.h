@@ -76,15 +76,17 @@ enum tare_mode { TARE_MODE_AUTO, TARE_MODE_FULL, TARE_MODE_PROFILE, TARE_MODE_OF
 // What was dropped or repaired: identifier, key in the profile, and what the report says is counted.
 // The order is part of the format: add at the end.
 #define TARE_INCIDENTS(X)                                                                                    \
-    X(LOST_EVENTS, "lost_events", "Threads that ran out of disk space, and from then on only counted")       \
+    X(LOST_EVENTS, "lost_events",                                                                            \
+      "Threads whose events could not be stored, and that went on only counting")                            \
     X(LOST_THREADS, "lost_threads", "Threads that could not be recorded")                                    \
     X(LOST_UNITS, "lost_units", "Source files that could not be counted on some thread")                     \
     X(LOST_COUNTERS, "lost_counters", "Counters are not measured. Threads that lost them")                   \
     X(NO_COUNTERS, "no_counters", "Counters are not measured. Processes that could not start them")          \
-    X(TRACE_LIMIT, "trace_limit", "Threads that reached the trace size limit and went on as a profile")      \
+    X(TRACE_LIMIT, "trace_limit",                                                                            \
+      "Threads that reached the trace size limit, or Tare's share of the free disk space, and went on as a " \
+      "profile")                                                                                             \
     X(NO_SAMPLER, "no_sampler",                                                                              \
-      "Estimated times are rough; `sysctl kernel.perf_event_paranoid=2` makes them good. "                   \
-      "Threads that were not allowed to sample")                                                             \
+      "Estimated times are rough; `tare doctor` may know why. Threads that could not be sampled")            \
     X(TOO_DEEP, "too_deep", "Calls that were nested too deeply to be timed")                                 \
     X(REENTERED, "reentered", "Calls that interrupted a probe and were not timed")                           \
     X(UNWOUND, "unwound", "Regions that were left by an exception or a jump")                                \
@@ -120,7 +122,12 @@ enum tare_mode { TARE_MODE_AUTO, TARE_MODE_FULL, TARE_MODE_PROFILE, TARE_MODE_OF
       "What goes through mapped files and asynchronous I/O is not among the files' bytes. Such calls")       \
     X(NOT_REDIRECTED, "not_redirected",                                                                      \
       "Files, memory, locks and MPI are not measured where calls cannot be redirected, "                     \
-      "as in a statically linked program. Such processes")
+      "as in a statically linked program. Such processes")                                                   \
+    X(FORKS, "forks",                                                                                        \
+      "Forked children are not in this report. One that did measured work has a run inside this one, named " \
+      "child-PID. Forks")                                                                                    \
+    X(CHILD_TIME, "child_time",                                                                              \
+      "Processes that the program started are not in this report. Milliseconds of their CPU time")
 
 enum tare_incident {
 #define X(identifier, key, sentence) TARE_##identifier,
@@ -150,7 +157,8 @@ struct tare_process_file {
     uint32_t latest_index, cycle_clock;
     uint32_t job_size, paradigm;        // 0 unless the process is one of a job; its rank names its folder
     struct tare_clock_match matches[2]; // at the start and the end of the job; zero if not taken
-    uint64_t incidents[32];
+    uint64_t incidents[31];
+    uint64_t alive_ticks; // when a thread was last seen to run; 0 if never
     char counters[TARE_MAX_COUNTERS][128];
     char host[72];
     char program[1024], parameters[1024], note[1024];
@@ -205,8 +213,9 @@ struct tare_thread_file {
     uint64_t folded_from; // the words from here on went into `tree-N` instead; UINT64_MAX while tracing
     uint64_t blocks_size;
     uint32_t tid, sampled;
-    uint32_t is_device, padding;
-    char name[32]; // may be empty
+    uint32_t is_device;
+    uint32_t sample_nanoseconds; // of CPU time for each sample; 0 means TARE_SAMPLE_NANOSECONDS
+    char name[32];               // may be empty
 };
 
 // Precedes each block of slots.
@@ -256,7 +265,7 @@ enum tare_code {
     TARE_NEAR_REGIONS = (1 << TARE_CODE_BITS) - TARE_CODE_ENTER,
 };
 
-static_assert(TARE_INCIDENT_COUNT <= 32 && sizeof(struct tare_block) == sizeof(struct tare_probe) &&
+static_assert(TARE_INCIDENT_COUNT <= 31 && sizeof(struct tare_block) == sizeof(struct tare_probe) &&
                   sizeof(struct tare_process_file) == 8920 && sizeof(struct tare_thread_file) == 80,
               "a change of layout needs a new TARE_SPOOL_VERSION");
 

@@ -1,10 +1,12 @@
 import json
+import os
 import shutil
+from pathlib import Path
 
 import otf2
 import pytest
 
-from support.noise import up_to_three_tries
+from support.noise import timing, up_to_three_tries
 from support.tare import report, tare
 
 TASK_CLOCK = "perf::TASK-CLOCK"
@@ -35,7 +37,8 @@ def test_raw_timestamps_keep_the_overhead(lab):
     raw = lab.measure(program, "calls", 500000, mode="full", timestamps="raw")
     assert raw["runtime_s"] == pytest.approx(raw["raw_runtime_s"], rel=0.001)
     compensated = lab.measure(program, "calls", 500000, mode="full")
-    assert compensated["runtime_s"] < 0.7 * compensated["raw_runtime_s"]
+    with timing():
+        assert compensated["runtime_s"] < 0.7 * compensated["raw_runtime_s"]
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -46,22 +49,18 @@ def test_untimed_parents_stay_in_the_path_and_a_change_is_noticed(lab, level):
         "main/parent/inlined/rare": 5, "main/jumps/rare": 5}
     assert result.region("parent")["estimated"] and result.region("parent")["counted_from_s"] > 0
     assert not result.region("rare")["estimated"] and result.calls["moody"] == 5000050
-    assert result.region("moody")["exclusive_s"] > 0.4
+    with timing():
+        assert result.region("moody")["exclusive_s"] > 0.4
     notes = [(event.parameter.name, event.string) for event in events(lab.last)
              if isinstance(event, otf2.events.ParameterString)]
     assert ("tare: only counted from here on", "parent") in notes and ("tare: timed again", "moody") in notes
-    assert size(lab.last) < 500000
+    with timing():
+        assert size(lab.last) < 500000
 
 
-def test_a_hotspot_of_a_few_nanoseconds_is_found(lab):
-    result = lab.measure(lab.build("hotspot.c", "-O2"))
-    if "no_sampler" in result["incidents"]:
-        pytest.skip("this kernel does not allow sampling")
-    assert result["regions"][0]["name"] == "tiny" and result.calls["tiny"] == 75000000
-
-
-def test_without_sampling_spot_checks_stand_in(lab):
-    deny = lab.build(lab.write("deny.c", """
+def denying(lab, call):
+    """A launcher under which this system call fails."""
+    return lab.build(lab.write("deny.c", """
         #include <linux/filter.h>
         #include <linux/seccomp.h>
         #include <sys/prctl.h>
@@ -69,12 +68,58 @@ def test_without_sampling_spot_checks_stand_in(lab):
         #include <unistd.h>
         int main(int count, char **arguments) {
             struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-                BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
+                BPF_JUMP(BPF_JMP | BPF_JEQ, CALL, 0, 1),
                 BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
             prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
             prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules});
             return execv(arguments[1], arguments + 1);
-        }"""), plain=True)
+        }"""), f"-DCALL=SYS_{call}", plain=True)
+
+
+def may_use_perf_events():
+    return os.getuid() == 0 or int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2
+
+
+@pytest.mark.parametrize("kernel", ["this", "early"])
+@up_to_three_tries
+def test_a_hotspot_of_a_few_nanoseconds_is_found(lab, kernel):
+    """An early kernel needs perf events for that, and this one does not."""
+    if kernel == "early" and not may_use_perf_events():
+        pytest.skip("this kernel denies perf events")
+    launcher = ("setarch", "--uname-2.6") if kernel == "early" else (denying(lab, "perf_event_open"),)
+    result = lab.measure(*launcher, lab.build("hotspot.c", "-O2"))
+    assert result["incidents"] == {} and result.calls["tiny"] == 75000000
+    with timing():
+        assert result["regions"][0]["name"] == "tiny"
+
+
+@pytest.mark.parametrize("threads", ["", "pthread_t t; pthread_create(&t, 0, idle, 0);"])
+@up_to_three_tries
+def test_a_counted_function_that_turns_slow_keeps_its_time(lab, threads):
+    """The C library installs its own handler for Tare's signal when the first thread is created."""
+    source = lab.write("a.c", f"""
+        #include <pthread.h>
+        #include <time.h>
+        #include <unistd.h>
+        #define APART __attribute__((noinline)) void
+        APART spins(int slow) {{ if (slow) for (clock_t end = clock() + 10000; clock() < end;); }}
+        APART naps(int slow) {{ if (slow) usleep(10000); }}
+        void *idle(void *unused) {{ return unused; }}
+        volatile int zero;
+        int main(void) {{
+            for (int i = 0; i < 2000000; i++) spins(zero), naps(zero);
+            {threads}
+            for (int i = 0; i < 20; i++) spins(!zero);
+            for (int i = 0; i < 2000000; i++) naps(i % 100000 == 99999);
+        }}""")
+    result = lab.measure(lab.build(source, "-O2"))
+    assert result.region("spins")["estimated"] and result.region("naps")["estimated"]
+    with timing():
+        assert min(result.region(name)["exclusive_s"] for name in ("spins", "naps")) > 0.17
+
+
+def test_without_sampling_spot_checks_stand_in(lab):
+    deny = denying(lab, "timer_create")
     source = lab.write("a.c", """
         __attribute__((noinline)) void work(void) { for (volatile int i = 0; i < 200; i++) continue; }
         int main(void) { for (int i = 0; i < 2000000; i++) work(); }""")
@@ -207,7 +252,7 @@ def test_damaged_runs_give_a_message(lab):
     assert "did you mean --json" in tare("report", "--jsno", status=2).stderr
 
 
-def test_no_call_is_lost_when_the_watchdog_ends_a_countdown_at_zero(lab):
+def test_no_call_is_lost_when_a_countdown_at_zero_is_ended_early(lab):
     """The program rests after each call, from before the function comes to be only counted until after."""
     source = lab.write("rests.c", """#include <unistd.h>
         __attribute__((noinline)) void tiny(void) { __asm__ volatile(""); }

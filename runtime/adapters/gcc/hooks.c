@@ -71,7 +71,8 @@ __attribute__((noinline)) static void enter_slowly(const void *function, const v
         leave_dead_calls(tare_self, call_site, &stack);
     const uintptr_t token = known ? tare_enter_for(probe, &known->module, function, &stack) : 0;
     struct tare_thread *thread = tare_self;
-    if (token && thread->hooked_count + 1 < TARE_MAX_DEPTH && tare_claim(thread, stack.stack_pointer)) {
+    if (token && thread->hooked_count + 1 < TARE_MAX_DEPTH && tare_prepare_hooked_calls(thread) &&
+        tare_claim(thread, stack.stack_pointer)) {
         thread->hooked[++thread->hooked_count] =
             (struct tare_hooked_call){function, call_site, stack.address, stack.stack_pointer, token, 0};
         tare_release(thread);

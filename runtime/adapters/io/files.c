@@ -40,7 +40,7 @@ static void note_process(void) {
 void tare_files_prepare(void) {
     tare_accounts_prepare();
     note_process();
-    pthread_atfork(NULL, NULL, note_process);
+    tare_when_forked(note_process);
 }
 
 struct tare_file *tare_file_at(int descriptor) {

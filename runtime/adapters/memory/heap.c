@@ -39,7 +39,7 @@ static struct tare_heap_block *shadow_of(void *block, bool create) {
         if (made && atomic_compare_exchange_strong(slot, &area, made))
             area = made;
         else if (made)
-            munmap(made, AREA_BLOCKS * sizeof *made);
+            tare_unmap(made, AREA_BLOCKS * sizeof *made);
         errno = saved_errno;
     }
     return area ? &area[address / 16 % AREA_BLOCKS] : NULL;
@@ -220,6 +220,6 @@ bool tare_heap_prepare(void) {
     tare_accounts_prepare();
     areas = tare_memory(AREAS * sizeof *areas);
     // What a child inherits is its parent's to account for.
-    return areas && madvise((void *)areas, AREAS * sizeof *areas, MADV_WIPEONFORK) == 0 &&
-           pthread_atfork(NULL, NULL, restart_in_child) == 0;
+    tare_when_forked(restart_in_child);
+    return areas && madvise((void *)areas, AREAS * sizeof *areas, MADV_WIPEONFORK) == 0;
 }

@@ -1,13 +1,11 @@
 // Attaches to an OpenMP runtime.
 #include "adapters/openmp/ompt.h"
 
-#include <sys/mman.h>
-
 TARE_THREAD_LOCAL struct thread_state *openmp_state;
 
 static void on_thread_end(ompt_data_t *thread) {
     if (openmp_state)
-        munmap(openmp_state, sizeof *openmp_state);
+        tare_unmap(openmp_state, sizeof *openmp_state);
     openmp_state = NULL;
 }
 

@@ -5,13 +5,13 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 struct start {
     void *(*routine)(void *);
     void *argument;
     struct tare_operation operation;
     uint32_t number;
+    struct start *next_spare;
 };
 
 static struct tare_map ids, barrier_sizes; // by pthread_t, and by address
@@ -20,6 +20,27 @@ static void put(struct tare_map *map, uintptr_t key, uint64_t value) {
     sigset_t signals;
     tare_lock(&signals);
     tare_map_put(map, key, value);
+    tare_unlock(&signals);
+}
+
+// Not from malloc: the first free on a thread gives it an arena of 64 MB.
+static struct start *spare_starts;
+
+static struct start *take_start(void) {
+    static struct tare_arena arena;
+    sigset_t signals;
+    tare_lock(&signals);
+    struct start *start = spare_starts ? spare_starts : tare_arena_take(&arena, sizeof *start);
+    spare_starts = start ? start->next_spare : NULL;
+    tare_unlock(&signals);
+    return start;
+}
+
+static void give_back_start(struct start *start) {
+    sigset_t signals;
+    tare_lock(&signals);
+    start->next_spare = spare_starts;
+    spare_starts = start;
     tare_unlock(&signals);
 }
 
@@ -37,12 +58,11 @@ static struct tare_operation about_thread(uint8_t kind, uint64_t id) {
 
 static void *begin(void *argument) {
     struct start start = *(struct start *)argument;
-    // First, so that the thread's record starts with it even if the program has its own `free`.
+    give_back_start(argument);
     tare_start_thread(start.number);
     tare_operate(&start.operation);
     start.operation.kind = TARE_THREAD_END;
     tare_operate_at_thread_end(&start.operation);
-    free(argument);
     return start.routine(start.argument);
 }
 
@@ -52,12 +72,12 @@ static int create(struct tare_call *call, pthread_t *thread, const pthread_attr_
     static _Atomic uint64_t last_id;
     const int saved_errno = errno;
     tare_start_thread(TARE_NONE);
-    struct start *start = tare_may_operate() ? malloc(sizeof *start) : NULL;
+    struct start *start = tare_may_operate() ? take_start() : NULL;
     errno = saved_errno;
     if (!start)
         return pthread_create(thread, attributes, routine, argument);
     struct tare_operation operation = about_thread(TARE_THREAD_BEGIN, ++last_id);
-    *start = (struct start){routine, argument, operation, tare_reserve_thread()};
+    *start = (struct start){routine, argument, operation, tare_reserve_thread(), NULL};
     const uintptr_t token = call ? tare_call_enter(call) : 0;
     if (!token)
         tare_stamp();
@@ -69,7 +89,7 @@ static int create(struct tare_call *call, pthread_t *thread, const pthread_attr_
     const int result = pthread_create(thread, attributes, begin, start);
     if (result != 0) {
         tare_give_back_thread(start->number);
-        free(start);
+        give_back_start(start);
     } else if (call &&
                state == PTHREAD_CREATE_JOINABLE) { // a detached thread may have freed `*thread` by now
         put(&ids, (uintptr_t)*thread, operation.id);

@@ -81,9 +81,8 @@ static int64_t end_burst(struct tare_thread *thread) {
     tare_simulate(&bursts->simulator, bursts->accesses, bursts->count, bursts->weight);
     bursts->count = 0;
     bursts->weight = bursts->weight < MOST_WEIGHT ? bursts->weight + bursts->weight / 4 + 1 : bursts->weight;
-    thread->random = thread->random * 6364136223846793005u + 1442695040888963407u;
     const uint64_t mean = (uint64_t)(bursts->weight - 1) * BURST;
-    return (int64_t)(mean / 2 + (thread->random >> 32) % mean);
+    return (int64_t)(mean / 2 + tare_random(thread) % mean);
 }
 
 static bool is_ready(const struct tare_thread *thread, struct tare_reference *references, uint32_t count) {

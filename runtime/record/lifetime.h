@@ -1,0 +1,27 @@
+// The part of adapter.h that is about the process and its threads' stacks. All of these keep errno.
+#ifndef TARE_RECORD_LIFETIME_H
+#define TARE_RECORD_LIFETIME_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// Around a fork that runs no handlers of pthread_atfork.
+void tare_before_fork(void);
+void tare_after_fork(bool in_child);
+// For what an adapter must reset in any forked child. Call from a constructor.
+void tare_when_forked(void (*reset)(void));
+
+// Before _exit. That is a regular end for a forked child, and for a rank that has left its job.
+void tare_before_quick_exit(int status);
+// So is an exec, if it succeeds. The first returns what the second needs.
+bool tare_before_exec(void);
+void tare_after_failed_exec(bool was_ended);
+
+// Around a call that is no region and may sleep: gives a long one to the counted functions that made it.
+uint64_t tare_sleep_begin(void);
+void tare_sleep_end(uint64_t start);
+
+bool tare_is_own_stack(const void *address);
+void tare_signal_stack_has_changed(void);
+
+#endif

@@ -1,0 +1,81 @@
+// Memory without malloc, within a share of what the system allows the process.
+#include "record/system.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+enum {
+    ADDRESS_SPACE_DIVISOR = 4, // of `ulimit -v` and `ulimit -d`
+    MOST_MAPPINGS = 40000,     // of the usual 65,530
+    LEAST_CHUNK = 16384,
+};
+
+static _Atomic size_t mapped_bytes, mapping_count;
+
+static bool is_within(int resource, size_t bytes) {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) != 0 || bytes <= limit.rlim_cur / ADDRESS_SPACE_DIVISOR;
+}
+
+void *tare_map(size_t size, int descriptor, uint64_t offset) {
+    if (mapping_count >= MOST_MAPPINGS || !is_within(RLIMIT_AS, mapped_bytes + size) ||
+        !is_within(RLIMIT_DATA, mapped_bytes + size)) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    const int flags = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, descriptor, (off_t)offset);
+    if (memory == MAP_FAILED)
+        return NULL;
+    munlock(memory, size); // the program may have asked for all future mappings to be locked
+    mapped_bytes += size;
+    mapping_count++;
+    return memory;
+}
+
+void *tare_memory(size_t size) {
+    return tare_map(size, -1, 0);
+}
+
+void tare_unmap(void *address, size_t size) {
+    munmap(address, size);
+    mapped_bytes -= size;
+    mapping_count--;
+}
+
+// The kernel reads the signal set before it rejects the request.
+TARE_UNSANITIZED bool tare_is_readable(uintptr_t address) {
+    return address && tare_system_call(SYS_rt_sigprocmask, -1, (long)address, 0, _NSIG / 8) == -EINVAL;
+}
+
+struct tare_arena_chunk {
+    struct tare_arena_chunk *previous;
+    size_t size;
+    _Alignas(32) char bytes[];
+};
+
+void *tare_arena_take(struct tare_arena *arena, size_t size) {
+    size = (size + 31) & ~(size_t)31;
+    if (!arena->chunk || arena->used + size > arena->chunk->size) {
+        const size_t capacity = size + LEAST_CHUNK + arena->total / 4;
+        struct tare_arena_chunk *chunk = tare_memory(sizeof *chunk + capacity);
+        if (!chunk)
+            return NULL;
+        *chunk = (struct tare_arena_chunk){arena->chunk, capacity};
+        *arena = (struct tare_arena){chunk, 0, arena->total + capacity};
+    }
+    arena->used += size;
+    return arena->chunk->bytes + arena->used - size;
+}
+
+void tare_arena_free(struct tare_arena *arena) {
+    struct tare_arena_chunk *chunk = arena->chunk;
+    *arena = (struct tare_arena){0};
+    for (struct tare_arena_chunk *previous; chunk; chunk = previous) {
+        previous = chunk->previous;
+        tare_unmap(chunk, sizeof *chunk + chunk->size);
+    }
+}
