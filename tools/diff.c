@@ -1,6 +1,6 @@
 // tare diff
 #include "common/command.h"
-#include "diff/comparison.h"
+#include "diff/changes.h"
 #include "page/page.h"
 
 static gboolean as_json, all_rows, per_rank, aligned;
@@ -27,17 +27,19 @@ static enum status diff(char **operands, GError **error) {
         comparison = {.per_rank = per_rank, .all_rows = all_rows, .noise = noise_percent / 100};
     if (!load_comparison(&comparison, operands, ranks, against, error))
         return BAD_INPUT;
-    g_autoptr(json_t) document = compare(&comparison);
-    if (aligned && !add_alignment(document, &comparison, error))
+    g_auto(Changes) changes;
+    find_changes(&changes, &comparison);
+    if (aligned && !(changes.alignment = align_traces(&comparison, error)))
         return BAD_INPUT;
     const bool passed =
-        (!total_threshold && !region_threshold) || passes_gate(document, total_limit, region_limit);
-    if (page && !write_page(page, "Comparison", document, (const char *[]){"diff/page.js", NULL}, error))
+        (!total_threshold && !region_threshold) || passes_gate(&changes, total_limit, region_limit);
+    g_autoptr(json_t) data = page ? describe_changes(&changes) : NULL;
+    if (page && !write_page(page, "Comparison", data, (const char *[]){"diff/page.js", NULL}, error))
         return BAD_INPUT;
     if (as_json)
-        print_json(json_incref(document), NULL);
+        print_json(describe_changes(&changes), NULL);
     else if (g_strcmp0(page, "-") != 0)
-        print_comparison(document, all_rows || top <= 0 ? SIZE_MAX : (size_t)top);
+        print_changes(&changes, all_rows || top <= 0 ? SIZE_MAX : (size_t)top);
     return passed ? SUCCEEDED : CHECK_FAILED;
 }
 

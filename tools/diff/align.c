@@ -307,7 +307,7 @@ static const char *summarise(const struct aligning *self, uint32_t pairs) {
         self->cut_short ? format(" Only the first %s of a thread were read.", format_count(MOST_STEPS)) : "");
 }
 
-bool add_alignment(json_t *document, const Comparison *comparison, GError **error) {
+json_t *align_traces(const Comparison *comparison, GError **error) {
     __attribute__((cleanup(clear_aligning))) struct aligning self = {
         .comparison = comparison,
         .regions = g_hash_table_new(NULL, NULL),
@@ -317,15 +317,15 @@ bool add_alignment(json_t *document, const Comparison *comparison, GError **erro
         .groups = json_object()};
     g_autoptr(GHashTable) shared_names = find_shared_names(comparison);
     if (!open_trace(&self, A, shared_names, error) || !open_trace(&self, B, shared_names, error))
-        return false;
+        return NULL;
     const uint32_t pairs = align_all(&self);
     for (enum side side = A; side < SIDES; side++)
-        if (self.traces[side].archive.damage)
-            return tare_fail(error, "%s", self.traces[side].archive.damage->message);
-    json_object_set_new(document, "alignment",
-                        json_pack("{ss sI s[I I] s[I I] so}", "summary", summarise(&self, pairs), "places",
-                                  (json_int_t)self.places, "steps", (json_int_t)self.steps[A],
-                                  (json_int_t)self.steps[B], "unmatched", (json_int_t)self.unmatched[A],
-                                  (json_int_t)self.unmatched[B], "partings", list_groups(&self)));
-    return true;
+        if (self.traces[side].archive.damage) {
+            tare_set_error(error, "%s", self.traces[side].archive.damage->message);
+            return NULL;
+        }
+    return json_pack("{ss sI s[I I] s[I I] so}", "summary", summarise(&self, pairs), "places",
+                     (json_int_t)self.places, "steps", (json_int_t)self.steps[A], (json_int_t)self.steps[B],
+                     "unmatched", (json_int_t)self.unmatched[A], (json_int_t)self.unmatched[B], "partings",
+                     list_groups(&self));
 }

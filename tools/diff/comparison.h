@@ -44,17 +44,11 @@ static inline uint32_t end_of(const Comparison *comparison, enum side side) {
     return side == A ? comparison->first_of_b : comparison->repeats->len;
 }
 
-// One of a row's two numbers, such as "seconds".
-static inline double side_at(const json_t *row, const char *key, enum side side) {
-    return json_number_value(json_array_get(json_object_get(row, key), side));
+static inline const struct repeat *first_repeat(const Comparison *comparison, enum side side) {
+    return repeat_at(comparison, first_of(comparison, side));
 }
 
-// The document of `tare diff --json`.
-json_t *compare(const Comparison *comparison);
-// Sets its key "alignment", from the traces of each side's first run.
-bool add_alignment(json_t *document, const Comparison *comparison, GError **error);
-// Sets its key "failures". The limits are percentages; a negative one is not checked.
-bool passes_gate(json_t *document, double total_limit, double region_limit);
-void print_comparison(const json_t *document, size_t most_rows);
+// The JSON's key "alignment", from the traces of each side's first run. NULL after an error.
+json_t *align_traces(const Comparison *comparison, GError **error);
 
 #endif

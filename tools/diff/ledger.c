@@ -14,14 +14,15 @@ struct item *find_path(const Ledger *ledger, const struct item *parent, const st
 }
 
 // It is named after `region`, if that is not NULL.
-static struct item *obtain(Ledger *ledger, enum book book, void *key, const struct tare_region *region) {
-    struct item *item = g_hash_table_lookup(ledger->by_key[book], key);
+static struct item *obtain(Ledger *ledger, enum subject subject, void *key,
+                           const struct tare_region *region) {
+    struct item *item = g_hash_table_lookup(ledger->by_key[subject], key);
     if (!item) {
         const uint32_t runs = ledger->comparison->repeats->len;
         item = g_malloc0(sizeof *item + sizeof(double) * MEASURES * runs);
-        g_ptr_array_add(ledger->books[book], item);
-        g_hash_table_insert(ledger->by_key[book], key, item);
-        item->number = ledger->books[book]->len;
+        g_ptr_array_add(ledger->items[subject], item);
+        g_hash_table_insert(ledger->by_key[subject], key, item);
+        item->number = ledger->items[subject]->len;
         item->run_count = runs;
     }
     if (region) {
@@ -68,7 +69,7 @@ static void enter_regions(const struct entry *entry) {
         for (uint32_t j = 0; j < definitions->counters->len && totals->calls; j++) {
             const char *name = definitions->counters->pdata[j];
             struct item *item =
-                obtain(entry->ledger, COUNTERS, tare_pair(g_quark_from_string(name), keys[i]), region);
+                obtain(entry->ledger, COUNTERS, tare_pair(key_of_text(name), keys[i]), region);
             item->counter = name;
             add(entry, item, AMOUNT, totals->counters[j].exclusive);
         }
@@ -165,9 +166,9 @@ void fill_ledger(Ledger *ledger, const Comparison *comparison) {
                        .shared_names = find_shared_names(comparison),
                        .known_loops = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
                        .loop_partners = tare_pair_table_new(g_free)};
-    for (enum book book = 0; book < BOOKS; book++) {
-        ledger->books[book] = g_ptr_array_new_with_free_func(g_free);
-        ledger->by_key[book] = tare_pair_table_new(NULL);
+    for (enum subject subject = 0; subject < SUBJECTS; subject++) {
+        ledger->items[subject] = g_ptr_array_new_with_free_func(g_free);
+        ledger->by_key[subject] = tare_pair_table_new(NULL);
     }
     // A rank's number means the same on both sides only if they have the same ranks.
     bool by_route = !comparison->per_rank;
@@ -185,9 +186,9 @@ void fill_ledger(Ledger *ledger, const Comparison *comparison) {
 }
 
 void clear_ledger(Ledger *ledger) {
-    for (enum book book = 0; book < BOOKS; book++) {
-        g_ptr_array_unref(ledger->books[book]);
-        g_hash_table_unref(ledger->by_key[book]);
+    for (enum subject subject = 0; subject < SUBJECTS; subject++) {
+        g_ptr_array_unref(ledger->items[subject]);
+        g_hash_table_unref(ledger->by_key[subject]);
     }
     g_hash_table_unref(ledger->shared_names);
     g_hash_table_unref(ledger->known_loops);

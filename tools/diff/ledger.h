@@ -4,7 +4,7 @@
 
 #include "diff/comparison.h"
 
-enum book { REGIONS, PATHS, LOOPS, MESSAGES, COUNTERS, BOOKS };
+enum subject { REGIONS, PATHS, LOOPS, MESSAGES, COUNTERS, SUBJECTS };
 
 enum measure {
     EXCLUSIVE,
@@ -18,7 +18,7 @@ enum measure {
 
 // Its strings belong to the comparison, and its place is that in the last run that has it.
 struct item {
-    uint32_t number; // from 1, in its book
+    uint32_t number; // from 1, among the items of its subject
     const char *name, *file;
     uint32_t line, kind;
     const struct item *parent; // of a path
@@ -31,8 +31,8 @@ struct item {
 
 typedef struct {
     const Comparison *comparison;
-    GPtrArray *books[BOOKS]; // a path comes after its parent
-    GHashTable *by_key[BOOKS], *shared_names;
+    GPtrArray *items[SUBJECTS]; // a path comes after its parent
+    GHashTable *by_key[SUBJECTS], *shared_names;
     GHashTable *known_loops, *loop_partners;
 } Ledger;
 

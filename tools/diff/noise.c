@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static const double false_alarms = 0.005; // the chance that noise stands out anywhere in one book
+static const double false_alarms = 0.005; // the chance that noise stands out anywhere in one table
 static const double least_share_of_total = 0.002, least_share_of_count = 0.01;
 // As parts of the comparison's `noise`: the least change that is told, and the least spread at equal pace.
 static const double least_change = 0.8, least_spread = 0.3;
@@ -263,11 +263,11 @@ static void measure_paces(Judge *judge, const GPtrArray *regions) {
 
 void prepare_judge(Judge *judge, const Ledger *ledger) {
     *judge = (Judge){.comparison = ledger->comparison, .common_factor = 1, .total_time = DBL_MIN};
-    for (uint32_t i = 0; i < ledger->books[REGIONS]->len; i++)
+    for (uint32_t i = 0; i < ledger->items[REGIONS]->len; i++)
         judge->total_time +=
-            overall_mean(judge->comparison, series(ledger->books[REGIONS]->pdata[i], EXCLUSIVE));
+            overall_mean(judge->comparison, series(ledger->items[REGIONS]->pdata[i], EXCLUSIVE));
     judge->least_time = least_share_of_total * judge->total_time;
-    measure_paces(judge, ledger->books[REGIONS]);
+    measure_paces(judge, ledger->items[REGIONS]);
 }
 
 void clear_judge(Judge *judge) {

@@ -5,14 +5,14 @@ static const char *lasting_name(const struct tare_region *region) {
     if (region->kind == TARE_REGION_PROGRAM)
         return "(program)";
     if (!region->line || region->kind == TARE_REGION_USER)
-        return format("%s", region->name);
+        return region->name;
     static const char *const leads[] = {":", "line "};
     for (size_t i = 0; i < G_N_ELEMENTS(leads) && strpbrk(region->name, ": "); i++) {
         const char *place = format("%s%u", leads[i], region->line), *at = strstr(region->name, place);
         if (at && !g_ascii_isdigit(at[strlen(place)]))
             return format("%.*s%s", (int)(at - region->name), region->name, at + strlen(place));
     }
-    return format("%s", region->name);
+    return region->name;
 }
 
 static const char *base_name(const char *file) {
@@ -54,6 +54,16 @@ GHashTable *find_shared_names(const Comparison *comparison) {
     return shared;
 }
 
+// Not g_quark_from_string, whose memory grows with the square of the number of texts.
+uint32_t key_of_text(const char *interned) {
+    static GHashTable *keys;
+    if (!keys)
+        keys = g_hash_table_new(NULL, NULL);
+    if (!g_hash_table_contains(keys, interned))
+        g_hash_table_insert(keys, (char *)interned, GUINT_TO_POINTER(g_hash_table_size(keys) + 1));
+    return GPOINTER_TO_UINT(g_hash_table_lookup(keys, interned));
+}
+
 // Regions that share a name are told apart by the name of their file, and then by their order.
 GQuark *region_keys(GHashTable *shared_names, const struct tare_definitions *definitions) {
     g_autofree struct named *names = sorted_names(definitions);
@@ -63,10 +73,9 @@ GQuark *region_keys(GHashTable *shared_names, const struct tare_definitions *def
         const bool follows =
             i && name->name == name[-1].name && g_str_equal(base_name(name->file), base_name(name[-1].file));
         order = follows ? order + (by_name_and_place(name, name - 1) != 0) : 0;
-        keys[name->region] =
-            g_quark_from_string(g_hash_table_contains(shared_names, name->name)
-                                    ? format("%s\n%s\n%u", name->name, base_name(name->file), order)
-                                    : name->name);
+        keys[name->region] = key_of_text(g_hash_table_contains(shared_names, name->name)
+                                             ? format("%s\n%s\n%u", name->name, base_name(name->file), order)
+                                             : name->name);
     }
     return keys;
 }

@@ -7,6 +7,8 @@
 // The set of names that stand for more than one place in some run.
 GHashTable *find_shared_names(const Comparison *comparison);
 
+// A number from 1, the same for equal texts.
+uint32_t key_of_text(const char *interned);
 // For each region a key, which it has in every run. The caller frees the array.
 GQuark *region_keys(GHashTable *shared_names, const struct tare_definitions *definitions);
 
