@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/tools/main.c$")
+list(FILTER sources EXCLUDE REGEX "/tools/(main|out_of_memory).c$")
 
 # The scripts and styles of the pages, as the table that page/page.h declares.
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.css *.js)
@@ -18,7 +18,10 @@ find_library(ZLIB_ARCHIVE NAMES libz.a z REQUIRED) # static if possible: every m
 target_link_libraries(tare_tools PUBLIC tare_trace PRIVATE ${ZLIB_ARCHIVE})
 
 add_executable(tare main.c)
-target_link_libraries(tare PRIVATE tare_tools tare_trace tare_filter)
+if(NOT TARE_SANITIZE) # which has an allocator of its own
+    target_sources(tare PRIVATE out_of_memory.c)
+endif()
+target_link_libraries(tare PRIVATE tare_tools tare_trace tare_filter ${CMAKE_DL_LIBS})
 list(JOIN TARE_FEATURES ", " features)
 target_compile_definitions(tare PRIVATE TARE_FEATURES="${features}")
 set_target_properties(tare PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

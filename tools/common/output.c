@@ -5,16 +5,14 @@
 #include <unistd.h>
 
 // NULL for a link, a pipe or a device, which is written in place.
-static char *draft_of(const char *path) {
-    struct stat status;
-    return lstat(path, &status) != 0 || S_ISREG(status.st_mode) ? g_strdup_printf("%s.%d", path, getpid())
-                                                                : NULL;
-}
+static char *draft;
 
 FILE *open_output(const char *path, GError **error) {
     if (!path || g_str_equal(path, "-"))
         return stdout;
-    g_autofree char *draft = draft_of(path);
+    struct stat status;
+    draft = lstat(path, &status) != 0 || S_ISREG(status.st_mode) ? g_strdup_printf("%s.%d", path, getpid())
+                                                                 : NULL;
     FILE *file = draft ? fopen(draft, "wx") : fopen(path, "w");
     if (!file)
         tare_set_error(error, "cannot write %s: %s", path, g_strerror(errno));
@@ -24,11 +22,16 @@ FILE *open_output(const char *path, GError **error) {
 bool close_output(FILE *file, const char *path, GError **error) {
     if (file == stdout) // which main() checks
         return !*error;
-    g_autofree char *draft = draft_of(path);
     const bool failed = ferror(file);
     if (fclose(file) != 0 || failed || (draft && !*error && rename(draft, path) != 0))
         tare_set_error(error, "cannot write %s: %s", path, g_strerror(errno));
-    if (draft && *error)
-        remove(draft);
+    if (*error)
+        discard_output();
+    g_clear_pointer(&draft, g_free);
     return !*error;
+}
+
+void discard_output(void) {
+    if (draft)
+        unlink(draft);
 }

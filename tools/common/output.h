@@ -10,5 +10,7 @@
 FILE *open_output(const char *path, GError **error);
 // If writing has failed, or `error` was already set, this is false and discards what was written.
 bool close_output(FILE *file, const char *path, GError **error);
+// For a command that must end at once. Only one output is open at a time.
+void discard_output(void);
 
 #endif
