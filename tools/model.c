@@ -1,40 +1,31 @@
 // tare model
 #include "model/model.h"
-#include "common/text.h"
-#include "model/expect.h"
 #include "model/input.h"
 #include "page/page.h"
 
 struct model_options model_options = {.top = 10};
 
-static json_t *make_document(const Forecast *forecast, json_t *expectations, bool with_plots) {
-    json_t *document = describe_forecast(forecast, with_plots);
-    json_object_set(document, "expectations", expectations);
-    return document;
-}
-
 enum status model_inputs(char **inputs, GError **error) {
     const struct model_options *asked = &model_options;
     g_auto(Dataset) dataset;
     g_auto(Forecast) forecast = {0};
-    g_autoptr(json_t) expectations = NULL;
+    g_autoptr(GArray) expectations = NEW_ROWS(struct expectation);
     init_dataset(&dataset);
     if (!read_inputs(&dataset, inputs, asked->parameters, error) ||
         !make_forecast(&forecast, &dataset, asked->target, error) ||
-        (asked->expectations && !(expectations = check_expectations(&forecast, asked->expectations, error))))
+        (asked->expectations && !check_expectations(&forecast, asked->expectations, expectations, error)))
         return BAD_INPUT;
     if (asked->page) {
-        g_autoptr(json_t) data = make_document(&forecast, expectations, true);
+        g_autoptr(json_t) data = describe_forecast(&forecast, expectations, true);
         if (!write_page(asked->page, "Scaling laws", data, (const char *[]){"model/page.js", NULL}, error))
             return BAD_INPUT;
     }
-    g_autoptr(json_t) document = make_document(&forecast, expectations, false);
     if (asked->as_json)
-        print_json(json_incref(document), NULL);
+        print_json(describe_forecast(&forecast, expectations, false), NULL);
     else if (g_strcmp0(asked->page, "-") != 0)
-        print_models(document, asked->top > 0 ? (size_t)asked->top : SIZE_MAX);
-    for (size_t i = 0; i < json_array_size(expectations); i++)
-        if (g_str_equal(text_at(json_array_get(expectations, i), "verdict"), "violated"))
+        print_forecast(&forecast, expectations, asked->top > 0 ? (size_t)asked->top : SIZE_MAX);
+    TARE_FOR_EACH (const struct expectation, expectation, expectations)
+        if (expectation->verdict == VIOLATED)
             return CHECK_FAILED;
     return SUCCEEDED;
 }

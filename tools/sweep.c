@@ -23,6 +23,29 @@ static void clear_sweep(struct sweep *sweep) {
         g_strfreev(sweep->values[i]);
 }
 
+// Commas divide the values, unless semicolons do. The program gets each in a form that it cannot misread.
+static bool take_values(const char *name, char **values, GError **error) {
+    for (char **value = values; *value; value++) {
+        double number;
+        char *end;
+        if (!tare_parse_number(g_strstrip(*value), &number))
+            return tare_fail(error, "--vary gives %s the value \"%s\", which is not a number", name, *value);
+        if (value > values && (*value)[0] == '0' && strspn(*value, G_CSET_DIGITS) == 3)
+            return tare_fail(error, "--vary gives %s the values %s and %s; write thousands without a comma",
+                             name, value[-1], *value);
+        if (g_ascii_strtod(*value, &end) != number || *end) {
+            g_free(*value);
+            *value = g_strdup(format_real(number, 15));
+        }
+        for (char **earlier = values; earlier < value; earlier++)
+            if (g_ascii_strtod(*earlier, NULL) == number)
+                return tare_fail(
+                    error, "--vary gives %s the value %s twice; commas divide values, so write 1500 and 1.5",
+                    name, *value);
+    }
+    return true;
+}
+
 static bool add_range(struct sweep *sweep, const char *range, GError **error) {
     const size_t length = strspn(range, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
     const char *name = format("%.*s", (int)length, range);
@@ -32,13 +55,11 @@ static bool add_range(struct sweep *sweep, const char *range, GError **error) {
     if (sweep->count == MOST_PARAMETERS || g_strv_contains(sweep->names, name))
         return tare_fail(error, "--vary takes up to %d different parameters", MOST_PARAMETERS);
     sweep->names[sweep->count] = name;
-    char **values = sweep->values[sweep->count++] = g_strsplit(range + length + 1, ",", -1);
-    double unused;
-    for (char **value = values; *value; value++)
-        if (!parse_number(g_strstrip(*value), &unused))
-            return tare_fail(error, "--vary gives %s the value \"%s\", which is not a number", name, *value);
+    const char *list = range + length + 1;
+    char **values = sweep->values[sweep->count++] = g_strsplit(list, strchr(list, ';') ? ";" : ",", -1);
     sweep->points *= g_strv_length(values);
-    return sweep->points <= MOST_POINTS || tare_fail(error, "the sweep has more than %d points", MOST_POINTS);
+    return sweep->points <= MOST_POINTS ? take_values(name, values, error)
+                                        : tare_fail(error, "the sweep has more than %d points", MOST_POINTS);
 }
 
 // A sparse sweep has a line along each parameter, and the point at which all have their second value. That

@@ -1,5 +1,7 @@
 #include "spool/fold.h"
 
+#include <math.h>
+
 static uint32_t follow(const struct tare_fold *fold, struct tare_tree_handle *handle,
                        const struct tare_event *event) {
     uint32_t index = fold->node;
@@ -14,12 +16,13 @@ static struct tare_node *obtain(struct tare_tree_handle *handle, enum tare_node_
     return index ? tare_tree_node(handle->tree, index) : NULL;
 }
 
+// NaN shows in the sum, and is the least or the most only while there is no other value.
 static void add_value(struct tare_node *node, double value) {
     if (!node)
         return;
-    if (node->calls == 0 || value < node->least)
+    if (node->calls == 0 || isnan(node->least) || isless(value, node->least))
         node->least = value;
-    if (node->calls == 0 || value > node->most)
+    if (node->calls == 0 || isnan(node->most) || isgreater(value, node->most))
         node->most = value;
     node->calls++;
     node->sum += value;

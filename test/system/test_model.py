@@ -252,3 +252,30 @@ def test_held_out_points_are_predicted_better_than_by_the_reference_that_saw_the
                        * len(row["values"]) / sum(row["values"]) - 1) for row in held)
 
     assert error(model(lab, json.dumps(document))["models"][0]["formula"]) < error(reference)
+
+
+@pytest.mark.parametrize("overlap", [1, 2])
+def test_the_whole_run_has_one_prediction_and_no_less_than_its_parts(lab, overlap):
+    """The steep part hides in the noise of the runtime. With overlap, a second thread is busy all the time."""
+    parts = {"main->flat": "100 + 20 * p", "main->steep": "1e-5 * p^3"}
+    series = parts | {("(whole run)", "runtime"): " + ".join(parts.values())}
+    if overlap > 1:
+        series["helper"] = " + ".join(parts.values())
+    document = model(lab, measurements(series, LINE, noise=0.02), "--predict", "p=4096")
+    whole = laws(document, "runtime")["(whole run)"]
+    predictions = [row["prediction"] for row in laws(document).values()]
+    assert whole["sum_of_parts"] and document["bottleneck"]["total"] == whole["prediction"] >= max(predictions)
+    truth = evaluate(series["(whole run)", "runtime"], p=4096)
+    assert 0.85 * truth < whole["prediction"] < 1.05 * truth
+    assert overlap > 1 or whole["prediction"] == pytest.approx(sum(predictions), rel=0.02)
+    assert whole["low"] <= whole["prediction"] <= whole["high"]
+    assert evaluate(whole["formula"], p=4096) == pytest.approx(whole["prediction"], rel=1e-4)
+    assert evaluate(whole["formula"], p=64) == pytest.approx(whole["now"], rel=1e-4)
+
+
+def test_formulas_are_printed_whole(lab):
+    formula = "1.23456 + 2.34567 * cells * log2(cells) + 3.45678 * rows^2 + 4.56789 * cells * log2(cells) * rows^2"
+    source = lab.write("input", measurements({"main->" + "long" * 20: formula}, grid(cells=POWERS, rows=POWERS)))
+    for width in (60, 120):
+        text = tare("model", source, env={"COLUMNS": width}).stdout
+        assert formula in text and "Predicted" in text

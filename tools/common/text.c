@@ -203,7 +203,7 @@ struct table *new_table(const char *headings) {
     struct table *table = g_new(struct table, 1);
     *table = (struct table){g_strsplit(headings, "|", -1), 0, g_ptr_array_new_with_free_func(g_free)};
     for (char **heading = table->headings; *heading; heading++, table->columns++)
-        add_cell(table, *heading + strspn(*heading, "<*"));
+        add_cell(table, *heading + strspn(*heading, "<*!"));
     return table;
 }
 
@@ -229,7 +229,8 @@ static void fit(const struct table *table, size_t *widths) {
         widths[i] -= spare;
         total -= spare;
     }
-    for (uint32_t i = table->columns - 1; i > 0 && total > terminal_width(); i--) {
+    const bool may_overflow = table->headings[table->columns - 1][0] == '!';
+    for (uint32_t i = table->columns - 1; i > 0 && !may_overflow && total > terminal_width(); i--) {
         if (table->headings[i][0] == '*')
             continue;
         total -= widths[i] + GAP;
@@ -249,7 +250,7 @@ static void print_row(const struct table *table, char **cells, const size_t *wid
                                         shorten(cells[i] + strspn(cells[i], " "), widths[i] - (size_t)indent))
                                : cells[i];
         const int padding = (int)(widths[i] - MIN(widths[i], width_of(cell)));
-        const bool left = style == '<' || style == '*';
+        const bool left = style == '<' || style == '*' || style == '!';
         g_string_append_printf(line, "%*s%s%*s", GAP + (left ? 0 : padding), "", cell, left ? padding : 0,
                                "");
     }

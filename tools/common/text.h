@@ -33,7 +33,7 @@ void add_sentence(GArray *sentences, const char *sentence);
 void print_sentences(const char *heading, const GArray *sentences);
 
 // In `headings`, columns are separated by '|'. One that starts with '<' is aligned left; one that starts with
-// '*' also holds names, which are shortened to fit.
+// '*' also holds names, which are shortened to fit. A last one that starts with '!' is printed whole.
 struct table *new_table(const char *headings);
 void add_cell(struct table *table, const char *text);
 #define add_cells(table, ...) add_cell_list(table, (const char *[]){__VA_ARGS__, NULL})

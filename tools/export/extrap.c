@@ -11,9 +11,9 @@ static json_t *describe_series(const Dataset *dataset, const struct series *seri
         for (int i = 0; i < dataset->parameter_count; i++)
             json_array_append_new(coordinates, json_real(point_at(dataset, point)->at[i]));
         const bool has_point = next < series->samples->len && sample_at(series, next)->point == point;
-        json_array_append_new(rows,
-                              json_pack("{so so}", "point", coordinates, "values",
-                                        has_point ? repetitions_to_json(series, next) : json_pack("[i]", 0)));
+        json_array_append_new(rows, JSON_OBJECT(MEMBER("point", coordinates),
+                                                MEMBER("values", has_point ? repetitions_to_json(series, next)
+                                                                           : JSON_ARRAY(json_integer(0)))));
         next += has_point ? repetitions_at(series, next) : 0;
     }
     return rows;
@@ -29,7 +29,7 @@ bool export_extrap(const struct export *request, GError **error) {
         return false;
     json_t *callpaths = json_object();
     g_autoptr(json_t) document =
-        json_pack("{so so}", "parameters", names_to_json(&dataset), "measurements", callpaths);
+        JSON_OBJECT(MEMBER("parameters", names_to_json(&dataset)), MEMBER("measurements", callpaths));
     for (uint32_t i = 0; i < dataset.series->len; i++) {
         const struct series *series = dataset.series->pdata[i];
         if (!json_object_get(callpaths, series->callpath))

@@ -5,16 +5,10 @@
 
 static const double LARGEST_VALUE = 1e100;
 
-static guint hash_setting(const void *setting) {
-    const char *name;
-    json_t *value;
-    guint hash = 0;
-    json_object_foreach((json_t *)setting, name, value) {
-        const double number = json_number_value(value) * G_PI + g_str_hash(name);
-        hash += g_double_hash(&number);
-    }
-    return hash;
-}
+struct setting {
+    GArray *parameters;
+    const char *source; // where it was first seen
+};
 
 static guint hash_series(const void *key) {
     const struct series *series = key;
@@ -34,11 +28,9 @@ static void free_series(void *series) {
 void init_dataset(Dataset *dataset) {
     *dataset = (Dataset){.series = g_ptr_array_new_with_free_func(free_series),
                          .points = g_array_new(false, false, sizeof(Point)),
-                         .settings = g_ptr_array_new_with_free_func((GDestroyNotify)json_decref),
-                         .sources = g_ptr_array_new(),
-                         .setting_numbers = g_hash_table_new(hash_setting, (GEqualFunc)json_equal),
-                         .series_by_name = g_hash_table_new(hash_series, is_same_series),
-                         .strings = g_string_chunk_new(1 << 16)};
+                         .settings = NEW_ROWS(struct setting),
+                         .setting_numbers = new_row_index(),
+                         .series_by_name = g_hash_table_new(hash_series, is_same_series)};
 }
 
 void clear_dataset(Dataset *dataset) {
@@ -47,34 +39,37 @@ void clear_dataset(Dataset *dataset) {
     g_hash_table_unref(dataset->setting_numbers);
     g_hash_table_unref(dataset->series_by_name);
     g_array_unref(dataset->points);
-    g_ptr_array_unref(dataset->settings);
-    g_ptr_array_unref(dataset->sources);
-    g_string_chunk_free(dataset->strings);
+    TARE_FOR_EACH (struct setting, setting, dataset->settings)
+        g_array_unref(setting->parameters);
+    g_array_unref(dataset->settings);
     g_clear_pointer(&dataset->series, g_ptr_array_unref);
 }
 
-bool obtain_point(Dataset *dataset, json_t *setting, const char *source, uint32_t *point, GError **error) {
-    void *known;
-    if (g_hash_table_lookup_extended(dataset->setting_numbers, setting, NULL, &known)) {
-        *point = GPOINTER_TO_UINT(known);
-        return true;
-    }
-    *point = dataset->settings->len;
-    if (*point == MOST_POINTS)
-        return tare_fail(error, "there are more than %d different points", MOST_POINTS);
-    g_ptr_array_add(dataset->settings, json_incref(setting));
-    g_ptr_array_add(dataset->sources, g_string_chunk_insert_const(dataset->strings, source));
-    g_hash_table_insert(dataset->setting_numbers, setting, GUINT_TO_POINTER(*point));
-    return true;
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const struct tare_parameter *)a)->name, ((const struct tare_parameter *)b)->name);
 }
 
-static const char *innermost_function(Dataset *dataset, const char *callpath) {
+bool obtain_point(Dataset *dataset, GArray *parameters, const char *source, uint32_t *point, GError **error) {
+    g_autoptr(GArray) sorted = g_array_copy(parameters);
+    g_array_sort(sorted, by_name);
+    g_autoptr(GString) key = g_string_new(NULL);
+    TARE_FOR_EACH (const struct tare_parameter, parameter, sorted)
+        g_string_append_printf(key, "%p %p %a ", parameter->name, parameter->text, parameter->number);
+    struct setting *setting =
+        obtain_row(dataset->settings, dataset->setting_numbers, &(struct setting){0}, "%s", key->str);
+    if (!setting->parameters)
+        *setting = (struct setting){g_array_ref(parameters), tare_intern(source)};
+    *point = (uint32_t)(setting - (struct setting *)dataset->settings->data);
+    return *point < MOST_POINTS || tare_fail(error, "there are more than %d different points", MOST_POINTS);
+}
+
+static const char *innermost_function(const char *callpath) {
     const char *loop = g_strrstr(callpath, PATH_SEPARATOR LOOP_PREFIX);
     const gssize length = loop ? loop - callpath : (gssize)strlen(callpath);
     // An arrow at the very end belongs to `operator->`.
     const char *arrow = g_strrstr_len(callpath, MAX(length - 1, 0), PATH_SEPARATOR),
                *start = arrow ? arrow + strlen(PATH_SEPARATOR) : callpath;
-    return g_string_chunk_insert_len(dataset->strings, start, callpath + length - start);
+    return format("%.*s", (int)(callpath + length - start), start);
 }
 
 struct series *obtain_series(Dataset *dataset, const char *callpath, const char *metric, const char *region) {
@@ -83,10 +78,9 @@ struct series *obtain_series(Dataset *dataset, const char *callpath, const char 
     if (series)
         return series;
     series = g_new(struct series, 1);
-    *series = (struct series){.callpath = g_string_chunk_insert(dataset->strings, callpath),
-                              .metric = g_string_chunk_insert_const(dataset->strings, metric),
-                              .region = region ? g_string_chunk_insert_const(dataset->strings, region)
-                                               : innermost_function(dataset, callpath),
+    *series = (struct series){.callpath = tare_intern(callpath),
+                              .metric = tare_intern(metric),
+                              .region = region ? tare_intern(region) : innermost_function(callpath),
                               .place = "",
                               .samples = g_array_new(false, false, sizeof(struct sample))};
     g_hash_table_add(dataset->series_by_name, series);
@@ -101,13 +95,16 @@ bool add_sample(struct series *series, uint32_t point, double value, GError **er
     return true;
 }
 
+// NULL if that point was given without it.
+static const struct tare_parameter *given_at(const Dataset *dataset, uint32_t point, const char *name) {
+    return tare_find_parameter(g_array_index(dataset->settings, struct setting, point).parameters, name);
+}
+
 static bool varies(const Dataset *dataset, const char *name) {
-    json_t *first = json_object_get(dataset->settings->pdata[0], name);
-    for (uint32_t i = 0; i < dataset->settings->len; i++) {
-        json_t *value = json_object_get(dataset->settings->pdata[i], name);
-        if (json_is_number(value) && json_is_number(first)
-                ? json_number_value(value) != json_number_value(first)
-                : value != first && !json_equal(value, first))
+    const struct tare_parameter *first = given_at(dataset, 0, name);
+    for (uint32_t i = 1; i < dataset->settings->len; i++) {
+        const struct tare_parameter *other = given_at(dataset, i, name);
+        if (first && other ? first->text != other->text || first->number != other->number : first != other)
             return true;
     }
     return false;
@@ -122,28 +119,32 @@ static bool keep_parameter(Dataset *dataset, const char *name, GError **error) {
                          MOST_PARAMETERS, others, name);
     }
     for (uint32_t i = 0; i < dataset->settings->len; i++) {
-        json_t *value = json_object_get(dataset->settings->pdata[i], name);
-        if (!json_is_number(value))
-            return tare_fail(error, "%s has %s %s; leave it out, or name the parameters with --parameters",
-                             (char *)dataset->sources->pdata[i],
-                             value ? "no number for the parameter" : "no parameter", name);
+        const struct tare_parameter *given = given_at(dataset, i, name);
+        if (!given || given->text || !isfinite(given->number))
+            return tare_fail(
+                error, "%s has %s; leave it out, or name the parameters with --parameters",
+                g_array_index(dataset->settings, struct setting, i).source,
+                given ? format("no number for the parameter %s, but \"%s\"", name, format_parameter(given))
+                      : format("no parameter %s", name));
     }
-    dataset->names[dataset->parameter_count++] = g_string_chunk_insert(dataset->strings, name);
+    dataset->names[dataset->parameter_count++] = tare_intern(name);
     return true;
 }
 
 static bool choose_parameters(Dataset *dataset, const char *chosen, GError **error) {
-    g_auto(GStrv) words = g_strsplit(chosen ? chosen : "", ",", -1);
-    g_autoptr(json_t) candidates = json_object();
+    g_auto(GStrv) words = g_strsplit_set(chosen ? chosen : "", ",;", -1);
     for (char **word = words; *word; word++)
-        if (json_object_set_new(candidates, g_strstrip(*word), json_null()) != 0 || !varies(dataset, *word))
+        if (!varies(dataset, g_strstrip(*word)))
             return tare_fail(error, "--parameters names \"%s\", which does not vary in the input", *word);
-    for (uint32_t i = 0; !chosen && i < dataset->settings->len; i++)
-        json_object_update(candidates, dataset->settings->pdata[i]);
-    const char *name;
-    json_t *unused;
-    json_object_foreach(candidates, name, unused) if (varies(dataset, name) &&
-                                                      !keep_parameter(dataset, name, error)) return false;
+    for (char **word = words; *word; word++)
+        if (!keep_parameter(dataset, *word, error))
+            return false;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    FOR_EACH_SHOWN (struct setting, setting, dataset->settings, chosen ? 0 : SIZE_MAX)
+        TARE_FOR_EACH (const struct tare_parameter, parameter, setting->parameters)
+            if (g_hash_table_add(seen, (char *)parameter->name) && varies(dataset, parameter->name) &&
+                !keep_parameter(dataset, parameter->name, error))
+                return false;
     return true;
 }
 
@@ -173,7 +174,7 @@ bool settle_dataset(Dataset *dataset, const char *chosen, GError **error) {
     g_autofree Point *given = g_new0(Point, count);
     for (uint32_t i = 0; i < count; i++)
         for (int j = 0; j < dataset->parameter_count; j++) {
-            const double value = given[i].at[j] = number_at(dataset->settings->pdata[i], dataset->names[j]);
+            const double value = given[i].at[j] = given_at(dataset, i, dataset->names[j])->number;
             dataset->smallest.at[j] = i ? MIN(dataset->smallest.at[j], value) : value;
             dataset->largest.at[j] = i ? MAX(dataset->largest.at[j], value) : value;
         }
@@ -212,25 +213,11 @@ int find_parameter(const Dataset *dataset, const char *name, GError **error) {
     return -1;
 }
 
-const char *format_setting(const json_t *setting) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    const char *name;
-    json_t *value;
-    json_object_foreach((json_t *)setting, name, value)
-        g_string_append_printf(text, "%s%s=%.12g", text->len ? "," : "", name, json_number_value(value));
-    return format("%s", text->str);
-}
-
 const char *format_point(const Dataset *dataset, const Point *point) {
-    g_autoptr(json_t) setting = point_to_json(dataset, point);
-    return format_setting(setting);
-}
-
-json_t *point_to_json(const Dataset *dataset, const Point *point) {
-    json_t *object = json_object();
+    const char *text = "";
     for (int i = 0; i < dataset->parameter_count; i++)
-        json_object_set_new(object, dataset->names[i], json_real(point->at[i]));
-    return object;
+        text = format("%s%s%s=%.12g", text, i ? "," : "", dataset->names[i], point->at[i]);
+    return text;
 }
 
 json_t *names_to_json(const Dataset *dataset) {
@@ -245,10 +232,4 @@ json_t *repetitions_to_json(const struct series *series, uint32_t index) {
     for (const uint32_t end = index + repetitions_at(series, index); index < end; index++)
         json_array_append_new(values, json_real(sample_at(series, index)->value));
     return values;
-}
-
-bool parse_number(const char *text, double *number) {
-    char *end;
-    *number = g_ascii_strtod(text, &end);
-    return end != text && !*end && isfinite(*number);
 }

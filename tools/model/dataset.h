@@ -1,13 +1,15 @@
-// Measurements over a few parameters: one series for each call path and metric. The dataset owns all of it.
+// Measurements over a few parameters: one series for each call path and metric. Its texts are interned.
 #ifndef TARE_TOOLS_MODEL_DATASET_H
 #define TARE_TOOLS_MODEL_DATASET_H
 
+#include "common/rows.h"
 #include "model/law.h"
-#include "trace/definitions.h"
+#include "trace/profile/parameters.h"
 
 #define PATH_SEPARATOR "->"
 // A loop is the last level of a path that starts at its function.
 #define LOOP_PREFIX "loop at "
+#define WHOLE_RUN "(whole run)"
 enum { MOST_POINTS = 10000 };
 
 struct sample {
@@ -34,17 +36,16 @@ typedef struct {
     GArray *points;
     Point smallest, largest;
 
-    GPtrArray *settings, *sources; // an object of parameters, and where it was first seen
+    GArray *settings; // the parameters of each point as it was given
     GHashTable *setting_numbers, *series_by_name;
-    GStringChunk *strings;
 } Dataset;
 
 void init_dataset(Dataset *dataset);
 void clear_dataset(Dataset *dataset);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Dataset, clear_dataset)
 
-// Numbers the point at which the parameters have the values in `setting`, an object.
-bool obtain_point(Dataset *dataset, json_t *setting, const char *source, uint32_t *point, GError **error);
+// Numbers the point at which the parameters have the values in `parameters`.
+bool obtain_point(Dataset *dataset, GArray *parameters, const char *source, uint32_t *point, GError **error);
 // If `region` is NULL, it is taken from the call path.
 struct series *obtain_series(Dataset *dataset, const char *callpath, const char *metric, const char *region);
 bool add_sample(struct series *series, uint32_t point, double value, GError **error);
@@ -65,13 +66,9 @@ static inline const struct sample *sample_at(const struct series *series, uint32
 uint32_t repetitions_at(const struct series *series, uint32_t index);
 // -1 with an error that lists the parameters, if there is none of this name.
 int find_parameter(const Dataset *dataset, const char *name, GError **error);
-// "n=400,p=8". These last until the program ends.
-const char *format_setting(const json_t *setting);
+// "n=400,p=8"
 const char *format_point(const Dataset *dataset, const Point *point);
-json_t *point_to_json(const Dataset *dataset, const Point *point);
 json_t *names_to_json(const Dataset *dataset);
 json_t *repetitions_to_json(const struct series *series, uint32_t index);
-// The whole text must be a finite number.
-bool parse_number(const char *text, double *number);
 
 #endif

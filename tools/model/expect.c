@@ -6,9 +6,11 @@
 
 enum { LONGEST_LINE = 1 << 16, MOST_BOUND_TERMS = 16 };
 // How probable it must be that a law grows faster than expected.
-static const double VIOLATED = 0.95, UNCLEAR = 0.5;
+static const double ALMOST_SURE = 0.95, EVEN_ODDS = 0.5;
 // So that n^0.33 means the cube root.
 static const double EXPONENT_SLACK = 0.01;
+
+const char *const verdict_names[] = {[HOLDS] = "holds", [UNCLEAR] = "unclear", [VIOLATED] = "violated"};
 
 struct growth {
     double powers[MOST_PARAMETERS], logarithms[MOST_PARAMETERS];
@@ -151,7 +153,7 @@ static double probability_of_excess(const struct model *model, const struct boun
             exceeds |= law->coefficients[j] > 0 && !is_within(law->terms[j], bound);
         probability += exceeds * model->candidates[i].probability;
     }
-    return model->candidate_count ? probability : UNCLEAR;
+    return model->candidate_count ? probability : EVEN_ODDS;
 }
 
 // Whether the pattern names the whole levels at the end of this path. C++'s parameter lists may be left out.
@@ -180,74 +182,57 @@ static bool is_covered(const char *pattern, const struct series *series) {
     return true;
 }
 
-static json_t *judge(const Forecast *forecast, const char *pattern, const char *metric,
-                     const struct bound *bound, GError **error) {
+static bool judge(const Forecast *forecast, const char *pattern, const char *metric,
+                  const struct bound *bound, struct expectation *result, GError **error) {
     const struct model *worst = NULL;
     double most = -1;
-    for (uint32_t i = 0; i < forecast->models->len && most < VIOLATED; i++) {
+    for (uint32_t i = 0; i < forecast->models->len && most < ALMOST_SURE; i++) {
         const struct model *model = model_at(forecast, i);
         if (g_ascii_strcasecmp(model->series->metric, metric) != 0 || !is_covered(pattern, model->series))
             continue;
         const double probability = probability_of_excess(model, bound);
-        if (!worst || (probability >= UNCLEAR && probability > most)) {
+        if (!worst || (probability >= EVEN_ODDS && probability > most)) {
             worst = model;
             most = probability;
         }
     }
-    if (!worst) {
-        tare_set_error(error, "no call path that matches \"%.200s\" has the metric %.80s", pattern, metric);
-        return NULL;
-    }
-    const char *const *names = forecast->dataset->names;
-    g_autofree char *formula = worst->candidate_count ? format_law(&worst->candidates->law, names) : NULL;
-    return json_pack("{ss ss ss ss? ss*}", "verdict",
-                     most >= VIOLATED  ? "violated"
-                     : most >= UNCLEAR ? "unclear"
-                                       : "holds",
-                     "callpath", worst->series->callpath, "metric", worst->series->metric, "formula", formula,
-                     "doubt", worst->doubt);
+    result->worst = worst;
+    result->verdict = most >= ALMOST_SURE ? VIOLATED : most >= EVEN_ODDS ? UNCLEAR : HOLDS;
+    return worst ||
+           tare_fail(error, "no call path that matches \"%.200s\" has the metric %.80s", pattern, metric);
 }
 
-static json_t *check_line(const Forecast *forecast, const GRegex *form, const char *line, GError **error) {
+static bool check_line(const Forecast *forecast, const GRegex *form, const char *line,
+                       struct expectation *result, GError **error) {
     g_autoptr(GMatchInfo) match = NULL;
-    if (strlen(line) > LONGEST_LINE || !g_regex_match(form, line, 0, &match)) {
-        tare_set_error(error, strlen(line) > LONGEST_LINE
-                                  ? "the line is longer than 64 KiB"
-                                  : "expected `REGION: [METRIC] O(LAW)`, such as `solve: O(n log n)`");
-        return NULL;
-    }
+    if (strlen(line) > LONGEST_LINE)
+        return tare_fail(error, "the line is longer than 64 KiB");
+    if (!g_regex_match(form, line, 0, &match))
+        return tare_fail(error, "expected `REGION: [METRIC] O(LAW)`, such as `solve: O(n log n)`");
     g_autofree char *pattern = g_match_info_fetch(match, 1), *metric = g_match_info_fetch(match, 2),
                     *law = g_match_info_fetch(match, 3);
     struct bound bound = {0};
-    if (!parse_bound(&(struct parser){forecast->dataset, law, &bound, error}))
-        return NULL;
-    json_t *result = judge(forecast, g_strchomp(pattern),
-                           *metric ? metric : model_at(forecast, 0)->series->metric, &bound, error);
-    json_object_set_new(result, "expectation",
-                        json_sprintf("%s: %s%sO(%s)", pattern, metric, *metric ? " " : "", law));
-    return result;
+    result->text = format("%s: %s%sO(%s)", g_strchomp(pattern), metric, *metric ? " " : "", law);
+    return parse_bound(&(struct parser){forecast->dataset, law, &bound, error}) &&
+           judge(forecast, pattern, *metric ? metric : model_at(forecast, 0)->series->metric, &bound, result,
+                 error);
 }
 
-json_t *check_expectations(const Forecast *forecast, const char *path, GError **error) {
+bool check_expectations(const Forecast *forecast, const char *path, GArray *expectations, GError **error) {
     g_autofree char *text = read_text_file(path, error);
     if (!text)
-        return NULL;
+        return false;
     g_autoptr(GRegex) form = g_regex_new(
         "^(.+?):(?:\\s++(\\S++)\\s++|\\s*+)O\\s*+\\(([^#]*)\\)\\s*+(?:#.*)?$", G_REGEX_CASELESS, 0, NULL);
-    g_autoptr(json_t) results = json_array();
-    json_int_t number = 1;
-    for (char *rest = text, *line; (line = next_line(&rest)); number++) {
+    struct expectation result = {.line = 1};
+    for (char *rest = text, *line; (line = next_line(&rest)); result.line++) {
         if (!*line || *line == '#')
             continue;
-        json_t *result = check_line(forecast, form, line, error);
-        if (!result) {
-            g_prefix_error(error, "%s:%lld: ", path, number);
-            return NULL;
+        if (!check_line(forecast, form, line, &result, error)) {
+            g_prefix_error(error, "%s:%u: ", path, result.line);
+            return false;
         }
-        json_object_set_new(result, "line", json_integer(number));
-        json_array_append_new(results, result);
+        g_array_append_val(expectations, result);
     }
-    if (!json_array_size(results))
-        tare_set_error(error, "%s has no expectations", path);
-    return json_array_size(results) ? g_steal_pointer(&results) : NULL;
+    return expectations->len || tare_fail(error, "%s has no expectations", path);
 }

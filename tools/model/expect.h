@@ -4,7 +4,17 @@
 
 #include "model/forecast.h"
 
-// One object for each expectation, whose "verdict" is "holds", "unclear" or "violated". NULL after an error.
-json_t *check_expectations(const Forecast *forecast, const char *path, GError **error);
+enum verdict { HOLDS, UNCLEAR, VIOLATED };
+extern const char *const verdict_names[];
+
+struct expectation {
+    const char *text;
+    uint32_t line;
+    enum verdict verdict;
+    const struct model *worst; // of those that it covers
+};
+
+// Appends one for each line of the file.
+bool check_expectations(const Forecast *forecast, const char *path, GArray *expectations, GError **error);
 
 #endif

@@ -15,7 +15,9 @@ struct reader {
 static bool take_values(const struct reader *reader, const char *callpath, const char *metric,
                         json_t *setting, json_t *values) {
     uint32_t point;
-    if (!obtain_point(reader->dataset, setting, reader->path, &point, reader->error))
+    g_autoptr(GArray) parameters = NEW_ROWS(struct tare_parameter);
+    tare_parameters_from_json(parameters, setting);
+    if (!obtain_point(reader->dataset, parameters, reader->path, &point, reader->error))
         return false;
     const bool is_list = json_is_array(values);
     struct series *series = NULL;

@@ -16,7 +16,7 @@ static char *next_word(char **rest) {
 }
 
 static bool take_number(const char *word, double *number, GError **error) {
-    return parse_number(word, number) ||
+    return tare_parse_number(word, number) ||
            tare_fail(error, "\"%.40s\" is not a number%s", word,
                      strchr(word, ',') ? "; write a decimal point, and spaces between numbers" : "");
 }
@@ -35,14 +35,15 @@ static bool take_parameters(struct parser *parser, char *rest, GError **error) {
 }
 
 static bool take_point(struct parser *parser, char *coordinates, GError **error) {
-    g_autoptr(json_t) setting = json_object();
+    g_autoptr(GArray) setting = NEW_ROWS(struct tare_parameter);
     uint32_t count = 0, point;
     double value;
     for (char *word; (word = next_word(&coordinates)); count++) {
         if (!take_number(word, &value, error))
             return false;
         if (count < parser->names->len)
-            json_object_set_new(setting, parser->names->pdata[count], json_real(value));
+            tare_set_parameter(
+                setting, (struct tare_parameter){tare_intern(parser->names->pdata[count]), .number = value});
     }
     if (count != parser->names->len)
         return tare_fail(error, "a point needs one value for each of the %u parameters, in parentheses",

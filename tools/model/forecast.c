@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { FEWEST_POINTS = 3, USUAL_REACH = 16 };
+enum { FEWEST_POINTS = 3, ADVISED_VALUES = 5, USUAL_REACH = 16 };
 static const double TAIL = 0.025, STANDARD_ERRORS = 2, FARTHEST = 1e30;
 // Laws disagree if their predictions are this far apart, and the data cannot tell if those that disagree with
 // the best one are this probable.
@@ -19,20 +19,20 @@ static bool parse_target(Forecast *forecast, const char *text, GError **error) {
     const Dataset *dataset = forecast->dataset;
     for (int i = 0; i < dataset->parameter_count; i++)
         forecast->target.at[i] = dataset->largest.at[i] * (text ? 1 : USUAL_REACH);
-    g_auto(GStrv) settings = g_strsplit(text ? text : "", ",", -1);
-    for (char **setting = settings; *setting; setting++) {
-        char *value = strchr(*setting, '=');
-        double number;
-        if (!value || !parse_number(g_strchomp(value + 1), &number) || number <= 0 || number > FARTHEST)
-            return tare_fail(error,
-                             "--predict has \"%s\", but takes positive numbers up to %g, as in p=1024,n=1e6",
-                             *setting, FARTHEST);
-        *value = '\0';
-        const int parameter = find_parameter(dataset, g_strstrip(*setting), error);
+    g_autoptr(GArray) settings = NEW_ROWS(struct tare_parameter);
+    const char *unread = tare_parse_parameters(text ? text : "", settings);
+    TARE_FOR_EACH (const struct tare_parameter, setting, settings) {
+        const int parameter = find_parameter(dataset, setting->name, error);
         if (parameter < 0)
             return false;
-        forecast->target.at[parameter] = number;
+        if (setting->text || setting->number <= 0 || setting->number > FARTHEST)
+            unread = format("%s=%s", setting->name, format_parameter(setting));
+        forecast->target.at[parameter] = setting->number;
     }
+    if (*unread)
+        return tare_fail(error,
+                         "--predict has \"%s\", but takes positive numbers up to %g, as in p=1024,n=1e6",
+                         unread, FARTHEST);
     return true;
 }
 
@@ -82,7 +82,7 @@ static void find_doubt(struct model *model, const Fitter *fitter, int opponent, 
                    "or the behaviour changes within their range and the smallest should be left out",
                    100 * model->misfit);
     } else if (opposition > DOUBT) {
-        g_autofree char *other = format_law(&fitter->rivals[opponent].law, dataset->names);
+        const char *other = format_law(&fitter->rivals[opponent].law, dataset->names);
         model->has_next_run = true;
         model->next_run = deciding_run(fitter, &fitter->rivals[opponent]);
         model->doubt = format("the data cannot tell this law from %s; a run at %s would help", other,
@@ -196,12 +196,57 @@ static int by_metric_and_prediction(const void *a, const void *b) {
                                                    : !left->candidate_count - !right->candidate_count;
 }
 
+uint32_t end_of_metric(const Forecast *forecast, uint32_t first) {
+    uint32_t end = first;
+    while (end < forecast->models->len &&
+           model_at(forecast, end)->series->metric == model_at(forecast, first)->series->metric)
+        end++;
+    return end;
+}
+
+static void note_gaps(Forecast *forecast) {
+    const Dataset *dataset = forecast->dataset;
+    for (int i = 0; i < dataset->parameter_count; i++) {
+        g_autoptr(GHashTable) values = g_hash_table_new(g_double_hash, g_double_equal);
+        TARE_FOR_EACH (Point, point, dataset->points)
+            g_hash_table_add(values, &point->at[i]);
+        if (g_hash_table_size(values) < ADVISED_VALUES)
+            add_sentence(forecast->notes,
+                         format("%s has only %u different values; %d or more tell laws apart much better.",
+                                dataset->names[i], g_hash_table_size(values), ADVISED_VALUES));
+    }
+    uint32_t partial = 0, outliers = 0;
+    TARE_FOR_EACH (const struct model, model, forecast->models) {
+        partial += model->points < dataset->points->len;
+        outliers += model->outliers;
+    }
+    if (partial)
+        add_sentence(forecast->notes,
+                     format("Series that lack some points, and are modelled on the others: %u.", partial));
+    if (outliers)
+        add_sentence(forecast->notes,
+                     format("Values left out for being far from their other repetitions: %u.", outliers));
+}
+
+static void conclude(Forecast *forecast) {
+    struct model *whole_run = NULL;
+    TARE_FOR_EACH (struct model, model, forecast->models)
+        if (g_str_equal(model->series->metric, "runtime") &&
+            g_str_equal(model->series->callpath, WHOLE_RUN) && model->candidate_count)
+            whole_run = model;
+    if (whole_run)
+        reconcile_whole_run(forecast, whole_run);
+    find_bottleneck(forecast, whole_run);
+    note_gaps(forecast);
+}
+
 static void clear_model(void *model) {
     g_free(((struct model *)model)->candidates);
 }
 
 bool make_forecast(Forecast *forecast, const Dataset *dataset, const char *target, GError **error) {
-    *forecast = (Forecast){dataset, .models = g_array_new(false, false, sizeof(struct model))};
+    *forecast = (Forecast){dataset, .models = g_array_new(false, false, sizeof(struct model)),
+                           .notes = NEW_ROWS(const char *)};
     g_array_set_clear_func(forecast->models, clear_model);
     if (!parse_target(forecast, target, error))
         return false;
@@ -223,9 +268,11 @@ bool make_forecast(Forecast *forecast, const Dataset *dataset, const char *targe
                 note_work(&model, by_path, by_function);
         }
     g_array_sort(forecast->models, by_metric_and_prediction);
+    conclude(forecast);
     return true;
 }
 
 void clear_forecast(Forecast *forecast) {
     g_clear_pointer(&forecast->models, g_array_unref);
+    g_clear_pointer(&forecast->notes, g_array_unref);
 }

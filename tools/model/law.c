@@ -1,6 +1,6 @@
 #include "model/law.h"
+#include "trace/definitions.h"
 
-#include <glib.h>
 #include <math.h>
 
 // Extra-P's 42 pairs of exponents, with the falling ones of strong scaling and a few steeper ones.
@@ -98,8 +98,8 @@ static void append_term(GString *text, Term term, const char *const *names) {
     }
 }
 
-char *format_law(const Law *law, const char *const *names) {
-    GString *text = g_string_new(law->count ? "" : "0");
+const char *format_law(const Law *law, const char *const *names) {
+    g_autoptr(GString) text = g_string_new(law->count ? "" : "0");
     for (int i = 0; i < law->count; i++) {
         char number[G_ASCII_DTOSTR_BUF_SIZE];
         g_ascii_formatd(number, sizeof number, "%.6g", fabs(law->coefficients[i]));
@@ -108,7 +108,7 @@ char *format_law(const Law *law, const char *const *names) {
             g_string_append(g_string_append(text, number), law->terms[i].key ? " * " : "");
         append_term(text, law->terms[i], names);
     }
-    return g_string_free(text, false);
+    return tare_intern(text->str);
 }
 
 static bool is_outgrown(const Law *law, int index) {
@@ -122,8 +122,8 @@ static bool is_outgrown(const Law *law, int index) {
     return false;
 }
 
-char *format_growth(const Law *law, const char *const *names) {
-    GString *text = g_string_new(NULL);
+const char *format_growth(const Law *law, const char *const *names) {
+    g_autoptr(GString) text = g_string_new(NULL);
     for (int i = 0; i < law->count; i++) {
         if (law->coefficients[i] <= 0 || is_outgrown(law, i))
             continue;
@@ -131,5 +131,5 @@ char *format_growth(const Law *law, const char *const *names) {
         append_term(text, law->terms[i], names);
     }
     g_string_append(text, text->len ? ")" : "1)");
-    return g_string_free(g_string_prepend(text, "O("), false);
+    return tare_intern(g_string_prepend(text, "O(")->str);
 }

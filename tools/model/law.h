@@ -42,9 +42,9 @@ bool add_term(Law *law, Term term, double coefficient);
 // The fastest-growing factor of this parameter among the terms that are positive.
 int leading_factor(const Law *law, int parameter);
 
-// "2 + 0.884 * log2(p) * s". The caller frees these two.
-char *format_law(const Law *law, const char *const *names);
+// "2 + 0.884 * log2(p) * s". These two are interned.
+const char *format_law(const Law *law, const char *const *names);
 // "O(log2(p) * s)"
-char *format_growth(const Law *law, const char *const *names);
+const char *format_growth(const Law *law, const char *const *names);
 
 #endif

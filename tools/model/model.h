@@ -1,9 +1,9 @@
-// What `tare model` and `tare sweep` share: from inputs to a document, and from that to the user.
+// What `tare model` and `tare sweep` share: from inputs to a forecast, and from that to the user.
 #ifndef TARE_TOOLS_MODEL_H
 #define TARE_TOOLS_MODEL_H
 
 #include "common/command.h"
-#include "model/forecast.h"
+#include "model/expect.h"
 
 extern struct model_options {
     char *target, *expectations, *parameters, *page;
@@ -24,7 +24,7 @@ extern struct model_options {
 enum status model_inputs(char **inputs, GError **error);
 
 // What --json prints. `with_plots` adds each model's terms and measurements.
-json_t *describe_forecast(const Forecast *forecast, bool with_plots);
-void print_models(const json_t *document, size_t top);
+json_t *describe_forecast(const Forecast *forecast, GArray *expectations, bool with_plots);
+void print_forecast(const Forecast *forecast, const GArray *expectations, size_t top);
 
 #endif

@@ -88,7 +88,7 @@ for (const metric of new Set(data.models.map(model => model.metric))) {
     const interval = (high, {low}) => low === high ? "exact" : `${show(low)} to ${show(high)}`;
     section(metric, models.length > 1 && overview(models), table(models, [
         {title: "Call path", value: "callpath"},
-        {title: "Law", value: model => model.formula ?? "none"},
+        {title: "Law", value: model => model.formula ?? "none", whole: true},
         {title: "Now", value: "now", format: show, bar: true},
         {title: "Predicted", value: "prediction", format: show, bar: true},
         {title: "Interval", value: "high", format: interval},

@@ -4,8 +4,6 @@
 #include "model/input.h"
 #include "trace/otf2/reader.h"
 
-#define WHOLE_RUN "(whole run)"
-
 struct reader {
     Dataset *dataset;
     uint32_t point;
@@ -53,7 +51,8 @@ static void take_paths(const struct reader *reader, const Summary *summary) {
 }
 
 static void take_loops(const struct reader *reader, const Summary *summary) {
-    g_autoptr(json_t) on_line = json_object();
+    g_autoptr(GArray) counts = NEW_ROWS(uint32_t); // of the loops on each line
+    g_autoptr(GHashTable) index = new_row_index();
     for (uint32_t i = 0; i < summary->definitions.loops->len; i++) {
         const struct tare_loop *loop = tare_loop(&summary->definitions, i);
         const char *function = tare_region(&summary->definitions, loop->region)->name,
@@ -61,10 +60,10 @@ static void take_loops(const struct reader *reader, const Summary *summary) {
         g_autofree char *above = join_path(reader->dataset, NULL, function),
                         *name =
                             join_path(reader->dataset, above, format(LOOP_PREFIX "%s", *place ? place : "?"));
-        const json_int_t number = integer_at(on_line, name) + 1;
-        json_object_set_new(on_line, name, json_integer(number));
+        uint32_t *number = obtain_row(counts, index, &(uint32_t){0}, "%s", name);
+        *number += 1;
         if (summary->loops[i].entries)
-            measure(reader, number > 1 ? format("%s #%lld", name, number) : name, "iterations", function,
+            measure(reader, *number > 1 ? format("%s #%u", name, *number) : name, "iterations", function,
                     place, (double)summary->loops[i].iterations / reader->ranks);
     }
 }
@@ -132,17 +131,18 @@ static bool may_move_bytes(const Summary *summary) {
     return false;
 }
 
-static json_t *setting_of(const Summary *summary, double ranks) {
+static GArray *setting_of(const Summary *summary, double ranks) {
     uint32_t threads = 1;
     for (uint32_t i = 0, here = 0; i < summary->threads->len; i++) {
         const bool is_first = i == 0 || thread_at(summary, i)->rank != thread_at(summary, i - 1)->rank;
         here = (is_first ? 0 : here) + !thread_at(summary, i)->is_device;
         threads = MAX(threads, here);
     }
-    json_t *setting = json_pack("{sf sf}", "p", ranks, "threads", (double)threads);
+    GArray *setting = NEW_ROWS(struct tare_parameter);
+    tare_set_parameter(setting, (struct tare_parameter){tare_intern("p"), .number = ranks});
+    tare_set_parameter(setting, (struct tare_parameter){tare_intern("threads"), .number = threads});
     TARE_FOR_EACH (const struct tare_parameter, parameter, summary->parameters)
-        json_object_set_new(setting, parameter->name,
-                            parameter->text ? JSON_VALUE(parameter->text) : JSON_VALUE(parameter->number));
+        tare_set_parameter(setting, *parameter);
     return setting;
 }
 
@@ -156,9 +156,12 @@ bool read_run(Dataset *dataset, const char *name, GError **error) {
         return true;
     }
     struct reader reader = {dataset, .ranks = MAX(summary.run->ranks, 1)};
-    g_autoptr(json_t) setting = setting_of(&summary, reader.ranks);
+    g_autoptr(GArray) setting = setting_of(&summary, reader.ranks);
     if (!obtain_point(dataset, setting, name, &reader.point, error))
         return false;
+    if (*summary.run->unread_parameters)
+        fprintf(stderr, "tare: in %s, this part of TARE_PARAMS is no parameter: %s\n", name,
+                shorten(summary.run->unread_parameters, 200));
     dataset->runs++;
     take_paths(&reader, &summary);
     take_loops(&reader, &summary);

@@ -125,7 +125,12 @@ if (data.matrix)
              count("Transfers", "count")], 10))));
 listing("call_sites", "Call sites",
         [text("Call", "call"), text("From", "caller"), place, seconds("Time", "seconds"), count("Calls", "calls")]);
-listing("values", "Values");
+// NaN and the infinities come as texts, which Number understands.
+const real = (title, value) => ({title, value, format: x => Number.isFinite(x) ? format.number(x) : String(x)});
+listing("values", "Values", [
+    text("Name", "name"), count("Count", "count"), real("Sum", row => Number(row.sum)),
+    real("Mean", row => row.sum / row.count), real("Least", row => Number(row.min)),
+    real("Most", row => Number(row.max)), real("Last", row => Number(row.last))]);
 const fileUse = [seconds("Time", "seconds"), bytes("Read", "read_bytes"), bytes("Written", "written_bytes"),
                  count("Calls", row => row.reads + row.writes + row.other_calls),
                  {title: "Bandwidth", value: "bytes_per_s", format: rate => `${format.bytes(rate)}/s`}];

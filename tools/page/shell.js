@@ -70,10 +70,11 @@ function withTip(node, describe) {
 }
 
 // A table that sorts by any column, and gets a filter when it is long. Rows start in the order given.
-// A column is {title, value, format, bar}:
+// A column is {title, value, format, bar, whole}:
 //   value   a key of the row, or a function of it. It is what sorts. A column without any value is left out.
 //   format  (value, row) => text or an element. A column without one holds text, and is aligned left.
 //   bar     true to draw each value's share of the largest behind it
+//   whole   true to wrap a long text, and not cut it
 // `details(row)` may give an element, which a click on the row shows.
 function table(rows, allColumns, {details, shown = 15} = {}) {
     const valueOf = (column, row) => typeof column.value === "function" ? column.value(row) : row[column.value];
@@ -88,7 +89,7 @@ function table(rows, allColumns, {details, shown = 15} = {}) {
     function cell(row, column, index) {
         const value = valueOf(column, row);
         if (!column.format)
-            return element("td", {class: "text", title: value}, value);
+            return element("td", {class: column.whole ? "text whole" : "text", title: value}, value);
         const bar = largest[index] ? {class: "bar", style: `--share: ${100 * Math.abs(value) / largest[index]}%`} : {};
         return element("td", bar, value == null ? "" : column.format(value, row));
     }

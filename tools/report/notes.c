@@ -64,9 +64,9 @@ static void note_estimates(const Summary *summary, GArray *notes) {
 
 static void note_parameters(const struct tare_run_profile *run, GArray *notes) {
     if (*run->unread_parameters)
-        add_sentence(notes,
-                     format("This part of TARE_PARAMS is not of the form name=value, and is no parameter: %s",
-                            run->unread_parameters));
+        add_sentence(notes, format("Parameters are written name=value, and each once, so this part of "
+                                   "TARE_PARAMS is not used: %s",
+                                   run->unread_parameters));
     TARE_FOR_EACH (const struct tare_parameter, parameter, run->parameters)
         if (parameter->text && g_ascii_isdigit(parameter->text[strspn(parameter->text, "+-.")]))
             add_sentence(notes,

@@ -82,7 +82,7 @@ static void print_counters(const Report *report) {
     g_autoptr(GString) headings = g_string_new(NULL);
     for (uint32_t i = 0; i < names->len + ratio_count; i++) {
         g_autofree char *name = g_strdup(i < names->len ? names->pdata[i] : ratios[i - names->len].name);
-        g_string_append_printf(headings, "%s|", g_strdelimit(name, "|<*", '_'));
+        g_string_append_printf(headings, "%s|", g_strdelimit(name, "|<*!", '_'));
     }
     struct table *table = new_table(g_string_append(headings, "*Region")->str);
     FOR_EACH_SHOWN (uint32_t, number, report->regions, names->len ? report->most_rows : 0) {

@@ -94,15 +94,8 @@ static json_t *store_parameters(const void *value) {
     return tare_parameters_to_json(*(GArray *const *)value);
 }
 
-static bool load_parameters(void *value, json_t *json, const struct tare_numbering *numbering) {
-    const char *name;
-    json_t *member;
-    json_object_foreach(json, name, member) {
-        struct tare_parameter parameter = {.name = tare_intern(name)};
-        if (!tare_real_type.load(&parameter.number, member, numbering) || json_is_string(member))
-            parameter = (struct tare_parameter){parameter.name, tare_intern(json_string_value(member)), 0};
-        g_array_append_val(*(GArray **)value, parameter);
-    }
+static bool load_parameters(void *value, json_t *json, G_GNUC_UNUSED const struct tare_numbering *numbering) {
+    tare_parameters_from_json(*(GArray **)value, json);
     return json_is_object(json);
 }
 

@@ -33,16 +33,27 @@ json_t *tare_parameters_to_json(const GArray *parameters) {
     return object;
 }
 
+void tare_parameters_from_json(GArray *parameters, json_t *object) {
+    const char *name;
+    json_t *value;
+    json_object_foreach(object, name, value) {
+        const struct tare_parameter parameter = {
+            tare_intern(name), json_is_string(value) ? tare_intern(json_string_value(value)) : NULL,
+            json_is_number(value) || json_is_string(value) ? json_number_value(value) : NAN};
+        g_array_append_val(parameters, parameter);
+    }
+}
+
 static bool matches(const char *pattern, const char *text) {
     return g_regex_match_simple(pattern, text, 0, 0);
 }
 
-// A comma may also be a decimal mark or divide a list. But no fraction is written ",000", and no member of a
-// list starts with 0.
+// A comma may also be a decimal mark and, like a space, may divide a list. But no fraction is written ",000",
+// and no member of a list starts with 0.
 static bool has_thousands(const char *text) {
     if (!matches("^[-+]?[1-9]\\d{0,2}([,_' ])\\d{3}(\\1\\d{3})*(\\.\\d+)?$", text))
         return false;
-    return !strchr(text, ',') || matches(",000|,0.*[,.]|,.*,0", text);
+    return !strpbrk(text, ", ") || matches("[, ]000|[, ]0.*[,. ]|[, ].*[, ]0", text);
 }
 
 bool tare_parse_number(const char *text, double *number) {
@@ -59,25 +70,32 @@ bool tare_parse_number(const char *text, double *number) {
     return end != plain->str && !*end && isfinite(*number);
 }
 
-// A comma before a digit stays in its value. So does a space, unless another "name=" follows it.
+// clang-format off
 static const char SETTING[] =
-    "(?<name>[^=,;\\n]*)=[ \\t]*"
-    "(?| \"(?<value>[^\"]*)\" | '(?<value>[^']*)' |"
-    "    (?<value>(?: (?!(?<=\\s)[A-Za-z_][\\w.]*\\s*=)"
-    "                 (?: [^,;\\n] | ,(?=\\s*[-+.]?\\d[^=,;\\s]*(?:[,;\\s]|$)) ) )*+) )"
-    "| [^,;\\n]+";
+    "(?<name> [^=,;\\n]* ) = [ \\t]* (?|"
+    "    \"(?<value> [^\"]* )\" | '(?<value> [^']* )' |"
+    "    (?<value> (?:"
+    "        (?! (?<=\\s) [A-Za-z_][\\w.]* \\s* = )"                   // up to the next "name=" after a space,
+    "        (?: [^,;\\n] | , (?= \\s* [-+.]? \\d [^=,;\\s]*+ (?!=) ) )" // or to a comma that no number follows
+    "    )*+ )"
+    ") | [^,;\\n]+";
+// clang-format on
 
-static bool add_setting(const GMatchInfo *match, GArray *parameters) {
-    g_autofree char *name = g_match_info_fetch_named(match, "name"),
+// Returns the text that is not taken: all of the match, or an earlier setting of the same name.
+static const char *add_setting(const GMatchInfo *match, GArray *parameters, GHashTable *as_typed) {
+    g_autofree char *all = g_strstrip(g_match_info_fetch(match, 0)),
+                    *name = g_match_info_fetch_named(match, "name"),
                     *value = g_match_info_fetch_named(match, "value");
     if (!name || !value || !*g_strstrip(name) || !*g_strstrip(value))
-        return false;
+        return tare_intern(all);
     struct tare_parameter parameter = {.name = tare_intern(name)};
     if (!tare_parse_number(value, &parameter.number) ||
         (fabs(parameter.number) >= LARGEST_EXACT && !strpbrk(value, "eEdD")))
         parameter = (struct tare_parameter){parameter.name, tare_intern(value), 0};
     tare_set_parameter(parameters, parameter);
-    return true;
+    const char *earlier = g_hash_table_lookup(as_typed, parameter.name);
+    g_hash_table_insert(as_typed, (char *)parameter.name, (char *)tare_intern(all));
+    return earlier && !g_str_equal(earlier, all) ? earlier : "";
 }
 
 const char *tare_parse_parameters(const char *text, GArray *parameters) {
@@ -91,12 +109,12 @@ const char *tare_parse_parameters(const char *text, GArray *parameters) {
     }
     g_autoptr(GRegex) setting = g_regex_new(SETTING, G_REGEX_EXTENDED, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
+    g_autoptr(GHashTable) as_typed = g_hash_table_new(NULL, NULL);
     g_autoptr(GString) unread = g_string_new(NULL);
     for (g_regex_match(setting, list, 0, &match); g_match_info_matches(match);
          g_match_info_next(match, NULL)) {
-        g_autofree char *whole = g_strstrip(g_match_info_fetch(match, 0));
-        if (*whole && !add_setting(match, parameters))
-            g_string_append_printf(unread, "%s%s", unread->len ? ", " : "", whole);
+        const char *rest = add_setting(match, parameters, as_typed);
+        g_string_append_printf(unread, "%s%s", unread->len && *rest ? ", " : "", rest);
     }
     return tare_intern(unread->str);
 }

@@ -16,6 +16,7 @@ struct tare_parameter *tare_find_parameter(const GArray *parameters, const char 
 // Adds it, or replaces the one of its name.
 void tare_set_parameter(GArray *parameters, struct tare_parameter parameter);
 json_t *tare_parameters_to_json(const GArray *parameters);
+void tare_parameters_from_json(GArray *parameters, json_t *object);
 
 // Adds those of a list such as "n=1,000, solver=cg steps=10". A value that is not clearly a number stays
 // text. Returns what is no part of any parameter, interned.
