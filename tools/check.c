@@ -11,7 +11,7 @@ static enum status check(char **operands, GError **error) {
         return BAD_INPUT;
     if (!run.directory)
         return check_archive(run.anchor) ? SUCCEEDED : CHECK_FAILED;
-    if (!tare_run_is_finished(run.directory) && !tare_finish(run.directory, TARE_ALONE, error))
+    if (!tare_run_is_finished(run.directory) && !tare_finish(run.directory, error))
         return BAD_INPUT;
     g_auto(Summary) summary = {0};
     g_autoptr(GError) flaw = NULL;

@@ -15,7 +15,7 @@ static enum status recover(char **operands, GError **error) {
     }
     const bool was_finished = tare_run_is_finished(run.directory);
     g_auto(Summary) summary = {0};
-    if (!tare_finish(run.directory, TARE_ALONE, error) || !load_summary(&summary, &run, NULL, error))
+    if (!tare_finish(run.directory, error) || !load_summary(&summary, &run, NULL, error))
         return BAD_INPUT;
     printf("%s %s\n", was_finished ? "Already finished:" : "Recovered", run.directory);
     print_last_places(&summary);
@@ -32,12 +32,15 @@ const struct command recover_command = {"recover",
                                         recover};
 
 static enum status finish(char **operands, GError **error) {
-    (void)error;
-    // Ranks that end without MPI_Finalize each come here. The last of them finishes.
-    if (tare_run_is_live(operands[0]))
-        return SUCCEEDED;
-    return tare_finish_and_tell(operands[0], operands[1], TARE_ALONE) ? SUCCEEDED : BAD_INPUT;
+    char *slash;
+    const unsigned long rank = strtoul(operands[2] ? operands[2] : "", &slash, 10),
+                        ranks = *slash ? strtoul(slash + 1, NULL, 10) : 0;
+    if (ranks > TARE_MOST_RANKS || rank >= MAX(ranks, 1))
+        tare_set_error(error, "%s is no rank of a job", operands[2]);
+    return !*error && tare_finish_rank(operands[0], operands[1], (uint32_t)rank, (uint32_t)ranks) ? SUCCEEDED
+                                                                                                  : BAD_INPUT;
 }
 
 const struct command finish_command = {
-    "finish", "DIRECTORY PROGRAM-SPELLING", "What a program runs at its exit", NULL, NULL, 2, 2, finish};
+    "finish", "DIRECTORY PROGRAM-SPELLING [RANK/RANKS]", "What a program runs at its exit", NULL, NULL, 2, 3,
+    finish};

@@ -157,8 +157,15 @@ void tare_job_join(const struct tare_job_place *place, uint32_t rank, uint32_t s
 struct tare_process_file *tare_job_process(void);
 // Makes the directory that the run would be made in.
 const char *tare_job_parent_directory(char path[4096]);
-// Stops all recording; the caller finishes the run. The status is -1 if it is not known.
-void tare_job_end(int status);
+// Brings the spool up to date, for the replay inside MPI_Finalize. Returns the run directory, or NULL if
+// recording has ended.
+const char *tare_job_settle(void);
+// If an adapter sets this, it is called for that, to write the work that devices have done.
+extern void (*tare_flush_devices)(void);
+// Calls `work` on a stack of Tare's, if the program's is short.
+void tare_job_with_room(void (*work)(void *unused));
+// After MPI_Finalize. From then on _exit is a regular end too.
+void tare_job_leave(void);
 
 // Has the report say that something was not measured, also if the run has yet to start.
 void tare_note_incident(enum tare_incident incident, uint64_t count);

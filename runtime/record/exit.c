@@ -46,7 +46,9 @@ static void leave_program_behind(bool may_speak) {
 static void run_finish(void *unused) {
     (void)unused;
     char *directory = (char *)tare_run_directory();
-    char *const arguments[] = {tool, "finish", directory, (char *)tare_run_name(), NULL};
+    char rank[32];
+    snprintf(rank, sizeof rank, "%u/%u", tare_run_rank(), tare_process->job_size);
+    char *const arguments[] = {tool, "finish", directory, (char *)tare_run_name(), rank, NULL};
     char *environment[2] = {NULL, NULL};
     for (char **variable = environ; variable && *variable; variable++)
         if (strncmp(*variable, "LD_LIBRARY_PATH=", strlen("LD_LIBRARY_PATH=")) == 0)
@@ -137,8 +139,7 @@ static bool end_with(int status) {
 void tare_before_quick_exit(int status) {
     if (tare_is_unnoticed_child())
         tare_notice_fork();
-    if ((tare_finishes_at_any_exit || tare_is_forked_child()) && end_with(status) &&
-        tare_finishes_at_any_exit)
+    if ((tare_finishes_at_any_exit || tare_is_forked_child()) && end_with(status) && !tare_is_forked_child())
         finish_undisturbed();
 }
 

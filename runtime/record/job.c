@@ -4,6 +4,7 @@
 #include "record/clock.h"
 #include "record/process.h"
 #include "record/run.h"
+#include "record/stack.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -48,9 +49,23 @@ const char *tare_job_parent_directory(char path[4096]) {
     return tare_run_parent(path);
 }
 
-void tare_job_end(int status) {
-    tare_process->status = status;
-    tare_end_recording();
+void (*tare_flush_devices)(void);
+
+const char *tare_job_settle(void) {
+    if (!tare_run_is_open() || tare_process->ended)
+        return NULL;
+    if (tare_flush_devices)
+        tare_flush_devices();
+    tare_run_note_clock();
+    return tare_run_directory();
+}
+
+void tare_job_with_room(void (*work)(void *unused)) {
+    tare_with_room(work, NULL);
+}
+
+void tare_job_leave(void) {
+    tare_finishes_at_any_exit = true;
 }
 
 void tare_speak_for_job(void) {

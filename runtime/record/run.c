@@ -294,6 +294,10 @@ void tare_run_move(const char *shared, size_t name_offset, uint32_t rank) {
     own_rank = rank;
 }
 
+uint32_t tare_run_rank(void) {
+    return own_rank;
+}
+
 // The name that the user gave stays for as long as it leads to this run.
 const char *tare_run_directory(void) {
     static char found[PATH_MAX];

@@ -28,6 +28,7 @@ void tare_run_move(const char *directory, size_t name_offset, uint32_t rank);
 // The directory that a run is made in. Returns `path`.
 char *tare_run_parent(char *path);
 
+uint32_t tare_run_rank(void);
 // Follows the run if it is renamed, as tare_spool_path does.
 const char *tare_run_directory(void);
 // As the user would type it.

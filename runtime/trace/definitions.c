@@ -143,35 +143,6 @@ const struct tare_scope *tare_scope_members(const struct tare_definitions *defin
     return scope && scope->kind < TARE_SCOPE_WINDOW ? scope : NULL;
 }
 
-void tare_scopes_to_json(const struct tare_definitions *definitions, json_t *object) {
-    json_t *scopes = json_array();
-    for (uint32_t i = 0; i < definitions->scopes->len; i++) {
-        const struct tare_scope *scope = tare_scope(definitions, i);
-        g_autofree char *members =
-            g_base64_encode((const guchar *)scope->members, scope->size * sizeof(uint32_t));
-        json_array_append_new(scopes, json_pack("[I i i i s i i s]", (json_int_t)scope->key, scope->kind,
-                                                scope->paradigm, scope->parent, scope->name,
-                                                scope->first_group, scope->rank, members));
-    }
-    json_object_set_new(object, "scopes", scopes);
-}
-
-void tare_scopes_from_json(struct tare_definitions *definitions, json_t *object) {
-    json_t *scopes = json_object_get(object, "scopes"), *item;
-    g_autofree uint32_t *numbers = g_new(uint32_t, json_array_size(scopes));
-    size_t i, size;
-    json_array_foreach(scopes, i, item) {
-        struct tare_scope scope = {0};
-        const char *members = "";
-        json_unpack(item, "[I i i i s i i s]", &scope.key, &scope.kind, &scope.paradigm, &scope.parent,
-                    &scope.name, &scope.first_group, &scope.rank, &members);
-        scope.members = (uint32_t *)g_base64_decode(members, &size);
-        scope.size = (uint32_t)(size / sizeof(uint32_t));
-        scope.parent = scope.parent < i ? numbers[scope.parent] : TARE_NONE;
-        numbers[i] = tare_add_scope(definitions, scope);
-    }
-}
-
 void tare_add_counter(struct tare_definitions *definitions, const char *name) {
     g_ptr_array_add(definitions->counters, (char *)tare_intern(name));
 }

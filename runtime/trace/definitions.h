@@ -47,7 +47,8 @@ struct tare_scope {
     uint32_t size, first_group;
     uint32_t *members; // ranks; for a team, threads of `rank`
     uint32_t rank;
-    uint32_t reference; // its number in an archive, among those of its sort
+    gboolean has_lifetime; // events say when it is made or freed
+    uint32_t reference;    // its number in an archive, among those of its sort
 };
 
 struct tare_definitions {
@@ -55,6 +56,26 @@ struct tare_definitions {
     GPtrArray *counters; // their names
     GHashTable *numbers;
 };
+
+struct tare_counts {
+    uint32_t regions, loops, scopes;
+};
+
+static inline struct tare_counts tare_count_definitions(const struct tare_definitions *definitions) {
+    return (struct tare_counts){definitions->regions->len, definitions->loops->len, definitions->scopes->len};
+}
+
+// The numbers that a series of definitions got when it was added to others.
+struct tare_renumbering {
+    struct tare_counts counts;
+    uint32_t *regions, *loops, *scopes;
+};
+
+static inline void tare_renumbering_clear(struct tare_renumbering *numbers) {
+    g_free(numbers->regions);
+    g_free(numbers->loops);
+    g_free(numbers->scopes);
+}
 
 void tare_definitions_init(struct tare_definitions *definitions);
 void tare_definitions_clear(struct tare_definitions *definitions);
@@ -101,10 +122,6 @@ uint32_t tare_region_class_of(const struct tare_region *region);
 const char *tare_region_class_name(uint32_t class);
 // TARE_CLASS_UNSET for any other text.
 uint32_t tare_region_class_named(const char *name);
-
-// As the key "scopes" of an object, between the workers of one finish.
-void tare_scopes_to_json(const struct tare_definitions *definitions, json_t *object);
-void tare_scopes_from_json(struct tare_definitions *definitions, json_t *object);
 
 // For a GTree whose keys are numbers.
 static inline int tare_compare_pointers(const void *a, const void *b, void *unused) {

@@ -17,26 +17,21 @@ static uint32_t reach(const struct tare_team *team) {
     return team->rank ? team->rank & -team->rank : 1u << 30;
 }
 
-json_t *tare_team_broadcast(const struct tare_team *team, json_t *own) {
+GBytes *tare_team_merge(const struct tare_team *team, GBytes *(*pack)(void *state),
+                        void (*add)(void *state, GBytes *other), void *state) {
+    for (uint32_t step = 1; step < reach(team) && team->rank + step < team->size; step *= 2) {
+        g_autoptr(GBytes) other = team->receive(team->rank + step, TARE_TAG_COLLECTIVE);
+        add(state, other);
+    }
+    GBytes *all = pack(state);
     if (team->rank) {
-        json_decref(own);
-        own = receive_json(team, team->rank - reach(team));
+        team->send(team->rank - reach(team), TARE_TAG_COLLECTIVE, all);
+        all = team->receive(team->rank - reach(team), TARE_TAG_COLLECTIVE);
     }
     for (uint32_t step = reach(team) / 2; step; step /= 2)
         if (team->rank + step < team->size)
-            send_json(team, team->rank + step, own);
-    return own;
-}
-
-json_t *tare_team_merge(const struct tare_team *team, json_t *own,
-                        void (*merge)(json_t *into, json_t *other)) {
-    for (uint32_t step = 1; step < reach(team) && team->rank + step < team->size; step *= 2) {
-        g_autoptr(json_t) other = receive_json(team, team->rank + step);
-        merge(own, other);
-    }
-    if (team->rank)
-        send_json(team, team->rank - reach(team), own);
-    return tare_team_broadcast(team, own);
+            team->send(team->rank + step, TARE_TAG_COLLECTIVE, g_bytes_ref(all));
+    return all;
 }
 
 // Each waits to be asked, or worker 0 would have to hold all the parts at once.
@@ -56,14 +51,19 @@ void tare_team_gather(const struct tare_team *team, json_t *own, void (*take)(vo
     }
 }
 
-static void keep_first(json_t *into, json_t *other) {
-    if (json_array_size(into) == 0)
-        json_array_extend(into, other);
+static GBytes *pack_error(void *state) {
+    const GError *error = *(GError **)state;
+    return error ? g_bytes_new(error->message, strlen(error->message) + 1) : g_bytes_new(NULL, 0);
+}
+
+static void add_error(void *error, GBytes *other) {
+    if (g_bytes_get_size(other))
+        tare_set_error(error, "%s", (const char *)g_bytes_get_data(other, NULL));
 }
 
 bool tare_team_agree(const struct tare_team *team, GError **error) {
-    g_autoptr(json_t) first = tare_team_merge(
-        team, *error ? json_pack("[o]", tare_json_text((*error)->message)) : json_array(), keep_first);
+    g_autoptr(GBytes) first = tare_team_merge(team, pack_error, add_error, error);
     g_clear_error(error);
-    return json_array_size(first) == 0 || tare_fail(error, "%s", json_string_value(json_array_get(first, 0)));
+    add_error(error, first);
+    return !*error;
 }

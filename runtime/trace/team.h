@@ -18,11 +18,10 @@ struct tare_team {
 extern const struct tare_team tare_alone;
 #define TARE_ALONE (&tare_alone)
 
-// Each takes `own`. These two cost time in proportion to the logarithm of the team's size.
-json_t *tare_team_broadcast(const struct tare_team *team, json_t *own);
-// `merge` changes its first argument. All workers get the result.
-json_t *tare_team_merge(const struct tare_team *team, json_t *own,
-                        void (*merge)(json_t *into, json_t *other));
+// Each worker adds what some others have packed to its own state, and all get what worker 0 packs in the end.
+// It takes time in the logarithm of the team's size.
+GBytes *tare_team_merge(const struct tare_team *team, GBytes *(*pack)(void *state),
+                        void (*add)(void *state, GBytes *other), void *state);
 
 // Worker 0 is shown each worker's part, one at a time and in order.
 void tare_team_gather(const struct tare_team *team, json_t *own, void (*take)(void *context, json_t *part),

@@ -50,8 +50,8 @@ def test_every_kind_of_record(lab, level, mode):
         [1, 1, 1, 4, 5]
     sizes = [re.search(r"Operation: (\w+).*Sent: (\d+), Received: (\d+)", record[3]).groups() for record in own
              if record[0] == "MPI_COLLECTIVE_END"]
-    assert sizes[1:7] == [("BCAST", "0", "8"), ("REDUCE", "0", "36"), ("ALLREDUCE", "12", "12"), ("GATHERV", "12", "0"),
-                          ("ALLTOALL", "32", "32"), ("SCAN", "8", "12")]
+    assert sizes[:6] == [("BCAST", "0", "8"), ("REDUCE", "0", "36"), ("ALLREDUCE", "12", "12"), ("GATHERV", "12", "0"),
+                         ("ALLTOALL", "32", "32"), ("SCAN", "8", "12")]
     assert [re.search(r"Bytes Result: (\d+)", record[3])[1] for record in own
             if record[0] == "IO_OPERATION_COMPLETE"] == ["40", "20"]
     assert run("otf2-print", "--silent", "-Werror", lab.last / "traces.otf2").stderr == ""

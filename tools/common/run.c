@@ -1,5 +1,4 @@
 #include "common/run.h"
-#include "trace/finish/convert.h"
 #include "trace/finish/finish.h"
 
 #include <errno.h>
@@ -16,11 +15,14 @@ static bool is_run(const char *directory) {
 }
 
 static double written_at(const char *directory) {
-    g_autofree char *path = g_build_filename(
-        directory, tare_run_is_finished(directory) ? TARE_PROFILE_FILE : "spool/0/process", NULL);
-    struct stat status;
-    return stat(path, &status) == 0 ? (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec
-                                    : 0;
+    for (const char *const *name = (const char *[]){TARE_PROFILE_FILE, "spool/0/process", "spool", NULL};
+         *name; name++) {
+        g_autofree char *path = g_build_filename(directory, *name, NULL);
+        struct stat status;
+        if (stat(path, &status) == 0)
+            return (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec;
+    }
+    return 0;
 }
 
 static int by_age(const void *a, const void *b) {
@@ -83,7 +85,7 @@ bool find_finished_run(const char *name, Run *run, GError **error) {
         return false;
     g_autoptr(GError) ignored = NULL; // the spool still gives a profile
     if (run->directory && !run->is_live && !tare_run_is_finished(run->directory) &&
-        tare_finish(run->directory, TARE_ALONE, &ignored))
+        tare_finish(run->directory, &ignored))
         run->anchor = anchor_in(run->directory);
     return true;
 }
@@ -96,7 +98,7 @@ bool find_trace(const char *name, Run *run, GError **error) {
     if (tare_run_is_finished(run->directory))
         return tare_fail(error, "%s has a profile but no trace; run without TARE_MODE=profile",
                          run->directory);
-    return tare_finish(run->directory, TARE_ALONE, error) && (run->anchor = anchor_in(run->directory));
+    return tare_finish(run->directory, error) && (run->anchor = anchor_in(run->directory));
 }
 
 bool read_profile(const Run *run, struct tare_profile_sink sink, GError **error) {
@@ -104,10 +106,6 @@ bool read_profile(const Run *run, struct tare_profile_sink sink, GError **error)
         tare_profile_send(run->profile, sink);
         return true;
     }
-    if (!run->directory)
-        return tare_profile_from_archive(run->anchor, sink, error);
-    const bool finished = tare_run_is_finished(run->directory);
-    g_autofree char *path = g_build_filename(run->directory, finished ? TARE_PROFILE_FILE : "spool", NULL);
-    return finished ? tare_profile_read((const char *[]){path, NULL}, sink, error)
-                    : tare_convert(path, TARE_ALONE, NULL, sink, error);
+    return run->directory ? tare_run_read_profile(run->directory, sink, error)
+                          : tare_profile_from_archive(run->anchor, sink, error);
 }

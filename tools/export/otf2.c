@@ -17,7 +17,7 @@ struct copy {
     struct new_scope *scopes;
     struct tare_definitions definitions; // shares all but the scopes with the cut's
     struct tare_writer writer;
-    struct tare_location_writer location;
+    struct tare_location_writer *location;
     uint32_t rank;
 };
 
@@ -84,25 +84,21 @@ static void write_event(void *context, const struct tare_event *event, G_GNUC_UN
         renumber(copy, &renumbered.operation);
         event = &renumbered;
     }
-    tare_location_write(&copy->location, event);
+    tare_location_write(copy->location, event);
 }
 
-static uint32_t obtain_program(Cut *cut) {
-    struct tare_definitions *definitions = &cut->archive.definitions;
-    if (!cut->archive.program)
+static uint32_t define_program(struct tare_archive *archive) {
+    if (!archive->program)
         return TARE_NONE;
-    for (uint32_t i = 0; i < definitions->regions->len; i++)
-        if (tare_region(definitions, i)->kind == TARE_REGION_ARTIFICIAL &&
-            g_str_has_prefix(tare_region(definitions, i)->linker_name, cut->archive.program))
-            return i;
-    g_autofree char *name = g_path_get_basename(cut->archive.program);
-    return tare_add_region(definitions,
-                           (struct tare_region){name, cut->archive.program, .kind = TARE_REGION_PROGRAM});
+    g_autofree char *name = g_path_get_basename(archive->program),
+                    *command = tare_shell_word(archive->program);
+    return tare_add_region(&archive->definitions, (struct tare_region){name, command, archive->program,
+                                                                       .kind = TARE_REGION_PROGRAM});
 }
 
 static bool write_archive(struct copy *copy, const char *folder, GError **error) {
     struct tare_archive *archive = &copy->cut->archive;
-    const uint32_t program = obtain_program(copy->cut);
+    const uint32_t program = define_program(archive);
     if (!tare_writer_open(&copy->writer, folder, error))
         return false;
     for (uint32_t i = 0; i < archive->locations->len; i++) {
@@ -113,15 +109,24 @@ static bool write_archive(struct copy *copy, const char *folder, GError **error)
         g_autofree char *name = rank == location->rank
                                     ? g_strdup(location->name)
                                     : g_strdup_printf("%s (was rank %u)", location->name, location->rank);
-        tare_location_open(&copy->location, &copy->writer,
-                           (struct tare_location_facts){rank, location->thread, name, location->host,
-                                                        location->is_device, !archive->claims_complete,
-                                                        location->thread ? TARE_NONE : program,
-                                                        OTF2_UNDEFINED_INT64});
+        uint32_t threads = 1;
+        while (!location->thread && i + threads < archive->locations->len &&
+               tare_archive_location(archive, i + threads)->thread)
+            threads++;
+        copy->location = tare_location_open(
+            &copy->writer, (struct tare_location_facts){.rank = rank,
+                                                        .thread = location->thread,
+                                                        .thread_count = threads,
+                                                        .name = tare_intern(name),
+                                                        .host = location->host,
+                                                        .is_device = location->is_device && location->thread,
+                                                        .lacks_events = !archive->claims_complete,
+                                                        .program = location->thread ? TARE_NONE : program,
+                                                        .status = OTF2_UNDEFINED_INT64});
         walk_cut(copy->cut, i, write_event, copy);
-        tare_location_close(&copy->location, NULL, MAX(copy->cut->from, archive->origin));
+        tare_location_close(copy->location, NULL);
     }
-    return tare_writer_close(&copy->writer, archive->ticks_per_second, archive->paradigm, error);
+    return tare_writer_close(&copy->writer, error);
 }
 
 static bool make_empty_folder(const char *folder, GError **error) {
@@ -140,7 +145,8 @@ bool export_otf2(const struct export *request, GError **error) {
     g_autofree uint32_t *ranks = g_new(uint32_t, cut.archive.rank_count),
                         *kept = g_new(uint32_t, cut.archive.rank_count);
     g_autofree struct new_scope *scopes = g_new0(struct new_scope, scope_count);
-    g_autoptr(GArray) new_scopes = g_array_new(false, false, sizeof(struct tare_scope));
+    g_autoptr(GArray) new_scopes = g_array_new(false, false, sizeof(struct tare_scope)),
+                      written_locations = g_array_new(false, false, sizeof(struct tare_location_facts));
     uint32_t count = 0;
     bool renumbered = false;
     for (uint32_t rank = 0; rank < cut.archive.rank_count; rank++) {
@@ -151,8 +157,13 @@ bool export_otf2(const struct export *request, GError **error) {
     }
     struct copy copy = {&cut, ranks, scopes, .definitions = cut.archive.definitions};
     copy.definitions.scopes = new_scopes;
-    copy.writer = (struct tare_writer){TARE_ALONE, &copy.definitions, count,
-                                       .location_count = cut.archive.locations->len};
+    copy.writer = (struct tare_writer){.definitions = &copy.definitions,
+                                       .rank_count = count,
+                                       .paradigm = cut.archive.paradigm,
+                                       .longest_list = cut.archive.locations->len,
+                                       .origin = MAX(cut.from, cut.archive.origin),
+                                       .ticks_per_second = cut.archive.ticks_per_second,
+                                       .locations = written_locations};
     copy_scopes(&copy);
     const bool written = write_archive(&copy, request->path, error);
     g_autofree char *list = format_ranks(kept, count);

@@ -91,19 +91,27 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
     free(buffer);
 }
 
+static void write_before(uint64_t time) {
+    pthread_mutex_lock(&flush_lock);
+    if (!is_closed)
+        cuptiActivityFlushAll(0);
+    pthread_mutex_lock(&lock);
+    write_activities_before(time);
+    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&flush_lock);
+}
+
 // CUPTI hands over only full buffers by itself, so a run that is killed would lose the rest.
 static void *write_regularly(void *unused) {
     for (uint64_t earlier = 0, last = 0; !is_closed; earlier = last, last = tare_call_time()) {
         usleep(PERIOD_MICROSECONDS);
-        pthread_mutex_lock(&flush_lock);
-        if (!is_closed)
-            cuptiActivityFlushAll(0);
-        pthread_mutex_lock(&lock);
-        write_activities_before(earlier);
-        pthread_mutex_unlock(&lock);
-        pthread_mutex_unlock(&flush_lock);
+        write_before(earlier);
     }
     return unused;
+}
+
+static void write_all(void) {
+    write_before(UINT64_MAX);
 }
 
 static void finish(void) {
@@ -127,6 +135,7 @@ void keep_writing(void) {
     if (is_writing || owner != getpid() || atomic_exchange(&is_writing, true))
         return;
     atexit(finish);
+    tare_flush_devices = write_all;
     pthread_t thread;
     pthread_attr_t attributes;
     sigset_t signals;

@@ -4,7 +4,7 @@
 
 enum { ROUND_TRIPS = 20 };
 
-static MPI_Comm sharers, leaders;
+static MPI_Comm sharers = MPI_COMM_NULL, leaders = MPI_COMM_NULL;
 
 void tare_prepare_clocks(MPI_Comm ranks) {
     int all_use_cycles = (int)tare_job_process()->cycle_clock, rank;
@@ -15,12 +15,19 @@ void tare_prepare_clocks(MPI_Comm ranks) {
     PMPI_Comm_split(ranks, rank == 0 ? 0 : MPI_UNDEFINED, 0, &leaders);
 }
 
+void tare_revoke_clocks(int (*revoke)(MPI_Comm communicator)) {
+    if (sharers != MPI_COMM_NULL && sharers != MPI_COMM_SELF)
+        revoke(sharers);
+    if (leaders != MPI_COMM_NULL)
+        revoke(leaders);
+}
+
 // The answer to the quickest question was given halfway through it, as nearly as can be known.
 static struct tare_clock_match ask(int parent) {
     struct tare_clock_match best = {0};
     uint64_t quickest = UINT64_MAX;
     for (int i = 0; i < ROUND_TRIPS; i++) {
-        uint64_t reference;
+        uint64_t reference = 0;
         const uint64_t start = tare_call_time();
         PMPI_Sendrecv(NULL, 0, MPI_BYTE, parent, 0, &reference, 1, MPI_UINT64_T, parent, 0, leaders,
                       MPI_STATUS_IGNORE);

@@ -10,4 +10,7 @@
 void tare_prepare_clocks(MPI_Comm ranks);
 void tare_match_clocks(int which, double reference_ticks_per_second);
 
+// Ends what any rank waits for in these, after an error.
+void tare_revoke_clocks(int (*revoke)(MPI_Comm communicator));
+
 #endif

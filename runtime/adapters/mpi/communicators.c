@@ -138,15 +138,17 @@ uint32_t duplicated(MPI_Comm parent, MPI_Comm handle) {
 }
 
 // These are known to be collective only once they have returned.
-static void record_collective(struct call *call, uint32_t among, OTF2_CollectiveOp kind, uint8_t change,
-                              uint32_t scope) {
+// Scalasca 2.6 aborts on a blocking collective of these kinds, and OTF2 allows CommDestroy only inside one.
+void record_handle_change(struct call *call, uint32_t among, OTF2_CollectiveOp kind, uint32_t created) {
     if (among == TARE_NONE)
         return;
-    before(call, (struct tare_operation){.kind = TARE_COLLECTIVE_BEGIN, .scope = TARE_NONE});
-    if (scope != TARE_NONE)
-        after(call, (struct tare_operation){.kind = change, .scope = scope});
-    after(call, (struct tare_operation){
-                    .kind = TARE_COLLECTIVE_END, .detail = kind, .scope = among, .peer = TARE_NONE});
+    struct tare_operation collective = {
+        .kind = TARE_COLLECTIVE_REQUEST, .detail = kind, .scope = among, .peer = TARE_NONE, .id = new_id()};
+    before(call, collective);
+    if (created != TARE_NONE)
+        after(call, (struct tare_operation){.kind = TARE_COMMUNICATOR_CREATE, .scope = created});
+    collective.kind = TARE_COLLECTIVE_COMPLETE;
+    after(call, collective);
 }
 
 void created(struct call *call, MPI_Comm parent, MPI_Comm handle, MPI_Comm among) {
@@ -157,8 +159,7 @@ void created(struct call *call, MPI_Comm parent, MPI_Comm handle, MPI_Comm among
                                ? TARE_NONE
                                : keep(handle, describe(handle, communicator_of(parent), ""))->scope;
     tare_own_work_end();
-    record_collective(call, communicator_of(among)->scope, OTF2_COLLECTIVE_OP_CREATE_HANDLE,
-                      TARE_COMMUNICATOR_CREATE, scope);
+    record_handle_change(call, communicator_of(among)->scope, OTF2_COLLECTIVE_OP_CREATE_HANDLE, scope);
 }
 
 uint32_t forget_communicator(MPI_Comm handle) {
@@ -168,7 +169,7 @@ uint32_t forget_communicator(MPI_Comm handle) {
 }
 
 void destroyed(struct call *call, uint32_t scope) {
-    record_collective(call, scope, OTF2_COLLECTIVE_OP_DESTROY_HANDLE, TARE_COMMUNICATOR_DESTROY, scope);
+    record_handle_change(call, scope, OTF2_COLLECTIVE_OP_DESTROY_HANDLE, TARE_NONE);
 }
 
 uint32_t define_over(const struct communicator *parent, enum tare_scope_kind kind, const char *name,

@@ -1,30 +1,50 @@
 #include "adapters/mpi/job.h"
 #include "adapters/mpi/clocks.h"
-#include "adapters/mpi/parallel.h"
 #include "adapters/mpi/presence.h"
+#include "adapters/mpi/transport.h"
 #include "record/adapter.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <errno.h>
+#include <fenv.h>
+#include <setjmp.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 #include <unistd.h>
 
-enum { FINALIZE_STACK = 64 << 20 };
+// The module and its libraries abort if they cannot even start.
+enum { ROOM_TO_LOAD = 20 << 20 };
 
-static enum { APART, RUNNING, FINALIZING, SUSPENDED, OVER } state;
+// Only a library that tolerates faults has it.
+extern int PMPIX_Comm_revoke(MPI_Comm communicator) __attribute__((weak));
+
 static MPI_Comm ranks;
-static struct tare_job_place place;
-static ucontext_t program, finalizer;
+static double ticks_per_second; // of rank 0
+static bool has_joined, has_failed;
 static pid_t owner;
-static int exit_status = -1;
-static bool is_unloading;
+static const struct tare_replayer *replayer;
+static jmp_buf giving_up;
+static void (*record_end)(void *context), *record_context;
 
 void tare_mpi_job_prepare(void) {
     announce_presence();
     owner = getpid();
+}
+
+__attribute__((destructor)) static void unload(void) {
+    if (getpid() == owner)
+        withdraw_presence();
+}
+
+// For Tare's own communicators. Not every rank notices that one has died, and the others would wait for good.
+static void on_error(MPI_Comm *communicator, int *code, ...) { // NOLINT(readability-non-const-parameter)
+    (void)communicator, (void)code;
+    if (has_failed)
+        return;
+    has_failed = true;
+    if (PMPIX_Comm_revoke) {
+        PMPIX_Comm_revoke(ranks);
+        tare_revoke_clocks(PMPIX_Comm_revoke);
+    }
 }
 
 // Sleeping, since another rank may still have long to go.
@@ -32,91 +52,91 @@ static void wait_for_all(void) {
     MPI_Request request;
     int done = 0;
     PMPI_Ibarrier(ranks, &request);
-    for (unsigned tries = 0; PMPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done; tries++)
+    for (unsigned tries = 0;
+         !has_failed && PMPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done; tries++)
         if (tries > 2000)
             usleep(tries > 2100 ? 1000 : 20);
 }
 
-static void finish(void) {
-    state = OVER;
-    tare_job_end(exit_status);
-    fflush(stdout); // the program's output must not wait for the finish
-    wait_for_all();
-    void *module = dlopen("$ORIGIN/tare-parallel.so", RTLD_NOW);
-    const struct tare_parallel *parallel = module ? dlsym(module, "tare_parallel") : NULL;
-    int loaded = parallel != NULL;
-    PMPI_Allreduce(MPI_IN_PLACE, &loaded, 1, MPI_INT, MPI_MIN, ranks);
-    if (parallel && loaded)
-        parallel->finish(&ranks, place.directory, place.directory + place.name_offset);
-    else
-        tare_adapter_say("the run is recorded, but cannot be finished here (%s); run: tare recover %s",
-                         parallel ? "another rank lacks a library" : dlerror(),
-                         place.directory + place.name_offset);
+static void give_up(bool was_told) {
+    int rank, size;
+    PMPI_Comm_rank(ranks, &rank);
+    PMPI_Comm_size(ranks, &size);
+    for (int other = 0; !was_told && other < size; other++) {
+        MPI_Request request;
+        if (other != rank &&
+            PMPI_Isend(NULL, 0, MPI_BYTE, other, TARE_TAG_GIVE_UP, ranks, &request) == MPI_SUCCESS)
+            PMPI_Request_free(&request);
+    }
+    longjmp(giving_up, 1);
+}
+
+static void load_replayer(void) {
+    void *room = mmap(NULL, ROOM_TO_LOAD, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return;
+    munmap(room, ROOM_TO_LOAD);
+    void *module = dlmopen(LM_ID_NEWLM, "$ORIGIN/tare-replay.so", RTLD_NOW);
+    replayer = module ? dlsym(module, "tare_replayer") : NULL;
+    if (!replayer)
+        dlerror();
+}
+
+// If any rank cannot, none does, and the last to exit finishes the run alone.
+static void replay(void *unused) {
+    (void)unused;
+    struct tare_transport transport = {.workers = ranks, .give_up = give_up, TARE_TRANSPORT_CALLS};
+    PMPI_Comm_rank(ranks, &transport.rank);
+    PMPI_Comm_size(ranks, &transport.size);
+    const char *directory = tare_job_settle();
+    if (directory)
+        load_replayer();
+    int all_can = replayer != NULL;
+    PMPI_Allreduce(MPI_IN_PLACE, &all_can, 1, MPI_INT, MPI_MIN, ranks);
+    if (!replayer || !all_can || has_failed)
+        return;
+    if (setjmp(giving_up) == 0)
+        replayer->replay(&transport, directory, tare_call_time(), ticks_per_second);
 }
 
 // MPI_Finalize starts by deleting the attributes of MPI_COMM_SELF, the oldest last, and is still whole then.
 static int on_last_callback(MPI_Comm self, int key, void *value, void *extra) {
     (void)self, (void)key, (void)value, (void)extra;
+    const int saved_errno = errno;
+    fenv_t environment;
+    fegetenv(&environment);
+    fesetenv(FE_DFL_ENV);
     wait_for_all();
+    if (record_end)
+        record_end(record_context);
+    record_end = NULL;
     tare_own_work_begin();
-    tare_match_clocks(1, place.ticks_per_second);
+    if (!has_failed)
+        tare_match_clocks(1, ticks_per_second);
+    if (has_failed)
+        tare_job_process()->matches[1] = (struct tare_clock_match){0};
+    else
+        tare_job_with_room(replay);
     tare_own_work_end();
-    if (state == FINALIZING) {
-        state = SUSPENDED;
-        swapcontext(&finalizer, &program);
-    } else {
-        finish();
-    }
+    fesetenv(&environment);
+    errno = saved_errno;
     return MPI_SUCCESS;
 }
 
-static void end_job(void) {
-    if (getpid() != owner)
-        return;
-    withdraw_presence();
-    if (state != SUSPENDED)
-        return;
-    finish();
-    swapcontext(&program, &finalizer);
-}
-
-static void note_status(int status, void *unused) {
-    (void)unused;
-    exit_status = status & 0xff;
-}
-
-// This runs after the program's destructors and before MPI's.
-__attribute__((destructor)) static void unload(void) {
-    is_unloading = true;
-    end_job();
-}
-
-// The launcher would take these for a crash if MPI were still running.
-static void exit_at_once(int status) {
-    exit_status = getpid() == owner ? status & 0xff : exit_status;
-    end_job();
-    _exit(status);
-}
-
-static int before_execv(const char *path, char *const arguments[]) {
-    end_job();
-    return execv(path, arguments);
-}
-
-static int before_execve(const char *path, char *const arguments[], char *const environment[]) {
-    end_job();
-    return execve(path, arguments, environment);
-}
-
-static int before_execvp(const char *file, char *const arguments[]) {
-    end_job();
-    return execvp(file, arguments);
+// The communicators that are split from this one inherit its handler.
+static void make_communicator(void) {
+    MPI_Errhandler handler;
+    PMPI_Comm_dup(MPI_COMM_WORLD, &ranks);
+    PMPI_Comm_create_errhandler(on_error, &handler);
+    PMPI_Comm_set_errhandler(ranks, handler);
+    PMPI_Errhandler_free(&handler);
 }
 
 bool tare_mpi_job_start(uint32_t paradigm) {
-    static bool tried, joined;
+    static bool tried;
+    static struct tare_job_place place;
     if (tried)
-        return joined;
+        return has_joined;
     tried = true;
     int rank, size, key;
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -133,48 +153,36 @@ bool tare_mpi_job_start(uint32_t paradigm) {
     if (rank == 0)
         tare_job_found(&place, (uint32_t)size, paradigm);
     if (size == 1)
-        return joined = true;
+        return has_joined = true;
     tare_own_work_begin();
-    PMPI_Comm_dup(MPI_COMM_WORLD, &ranks);
+    fenv_t environment;
+    feholdexcept(&environment);
+    make_communicator();
     PMPI_Bcast(&place, sizeof place, MPI_BYTE, 0, ranks);
-    if (*place.directory) {
+    has_joined = *place.directory;
+    if (has_joined) {
+        ticks_per_second = place.ticks_per_second;
         if (rank != 0)
             tare_job_join(&place, (uint32_t)rank, (uint32_t)size, paradigm);
         tare_prepare_clocks(ranks);
-        tare_match_clocks(0, place.ticks_per_second);
+        tare_match_clocks(0, ticks_per_second);
         PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_last_callback, &key, NULL);
         PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
-        on_exit(note_status, NULL);
-        state = RUNNING;
     }
+    fesetenv(&environment);
     tare_own_work_end();
-    return joined = state == RUNNING;
+    return has_joined;
 }
 
-void tare_mpi_job_finalize(void (*finalize)(void)) {
-    static const struct tare_binding exits[] = {{"_Exit", exit_at_once},
-                                                {"_exit", exit_at_once},
-                                                {"execv", before_execv},
-                                                {"execve", before_execve},
-                                                {"execvp", before_execvp}};
-    void *stack = state == RUNNING && !is_unloading
-                      ? mmap(NULL, FINALIZE_STACK, PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0)
-                      : MAP_FAILED;
-    if (stack == MAP_FAILED) {
-        if (state != SUSPENDED)
-            finalize();
-        return;
-    }
-    state = FINALIZING;
-    getcontext(&finalizer);
-    finalizer.uc_stack = (stack_t){.ss_sp = stack, .ss_size = FINALIZE_STACK};
-    finalizer.uc_link = &program;
-    makecontext(&finalizer, finalize, 0);
-    swapcontext(&program, &finalizer);
-    tare_bind(exits, sizeof exits / sizeof *exits, TARE_IN_PROGRAM);
-}
-
-bool tare_mpi_job_is_ending(void) {
-    return state == SUSPENDED;
+int tare_mpi_job_finalize(int (*finalize)(void), void (*record)(void *context), void *context) {
+    record_end = has_joined ? record : NULL;
+    record_context = context;
+    const int result = finalize();
+    if (record_end) // a job of one rank has no callback
+        record(context);
+    record_end = NULL;
+    if (replayer)
+        replayer->release();
+    tare_job_leave();
+    return result;
 }

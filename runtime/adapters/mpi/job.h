@@ -1,5 +1,5 @@
-// Makes the ranks of MPI_COMM_WORLD one job with one run, and finishes it on those ranks. Other models that
-// are built on MPI use this too.
+// Makes the ranks of MPI_COMM_WORLD one job with one run, and does inside MPI_Finalize what its finish needs
+// all ranks for. Other models that are built on MPI use this too.
 #ifndef TARE_ADAPTERS_MPI_JOB_H
 #define TARE_ADAPTERS_MPI_JOB_H
 
@@ -13,10 +13,8 @@ void tare_mpi_job_prepare(void);
 // Collective, once MPI has started; later calls do nothing. False if the ranks stay apart.
 bool tare_mpi_job_start(uint32_t paradigm);
 
-// The finish needs MPI after the program is done with it. So this runs `finalize` only up to the point where
-// MPI has called the program's callbacks, waits for all ranks, and leaves the rest for the exit.
-void tare_mpi_job_finalize(void (*finalize)(void));
-bool tare_mpi_job_is_ending(void);
+// Calls `finalize`. In a job it calls `record` too, as soon as all ranks have come and before they replay.
+int tare_mpi_job_finalize(int (*finalize)(void), void (*record)(void *context), void *context);
 #pragma GCC visibility pop
 
 #endif

@@ -7,26 +7,20 @@ void start_mpi(struct call *call) {
     if (!tare_mpi_job_start(OTF2_PARADIGM_MPI))
         return;
     start_communicators();
-    const struct request start =
-        begin_collective(call, rootless(OTF2_COLLECTIVE_OP_ALLOCATE, MPI_COMM_WORLD), "MPI_Start");
-    end_collective(call, MPI_SUCCESS, &start, NULL);
+    record_handle_change(call, communicator_of(MPI_COMM_WORLD)->scope, OTF2_COLLECTIVE_OP_CREATE_HANDLE,
+                         TARE_NONE);
 }
 
-static int finalize_result;
-
-static void finalize(void) {
-    finalize_result = PMPI_Finalize();
+static void record_end(void *context) {
+    struct call *call = context;
+    complete_freed_requests(call);
+    record_handle_change(call, communicator_of(MPI_COMM_WORLD)->scope, OTF2_COLLECTIVE_OP_DESTROY_HANDLE,
+                         TARE_NONE);
+    call->stamped = false; // the call goes on
 }
 
 int end_mpi(struct call *call) {
-    tare_mpi_job_finalize(finalize);
-    if (!tare_mpi_job_is_ending())
-        return finalize_result;
-    const struct request end =
-        begin_collective(call, rootless(OTF2_COLLECTIVE_OP_DEALLOCATE, MPI_COMM_WORLD), "MPI_End");
-    complete_freed_requests(call);
-    end_collective(call, MPI_SUCCESS, &end, NULL);
-    return MPI_SUCCESS;
+    return tare_mpi_job_finalize(PMPI_Finalize, record_end, call);
 }
 
 __attribute__((constructor)) static void load(void) {

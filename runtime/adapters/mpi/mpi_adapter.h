@@ -36,6 +36,8 @@ struct communicator {
 };
 void start_communicators(void);
 const struct communicator *communicator_of(MPI_Comm handle);
+// A collective that makes or frees a handle. `created` is a new communicator's scope, or TARE_NONE.
+void record_handle_change(struct call *call, uint32_t among, OTF2_CollectiveOp kind, uint32_t created);
 // `among` is the communicator whose members all make this call.
 void created(struct call *call, MPI_Comm parent, MPI_Comm handle, MPI_Comm among);
 uint32_t duplicated(MPI_Comm parent, MPI_Comm handle);

@@ -92,34 +92,35 @@ void reallocated(struct call *call, OTF2_CollectiveOp kind, const void *old, con
                         .kind = TARE_ALLOCATE, .scope = TARE_NONE, .bytes = bytes, .id = (uintptr_t)new});
 }
 
-static void change_window(struct call *call, OTF2_CollectiveOp kind) {
-    before(call, (struct tare_operation){.kind = TARE_WINDOW_COLLECTIVE_BEGIN, .scope = TARE_NONE});
-    exchanged(call, all_pes, kind, 0);
-}
-
 void start_shmem(struct call *call) {
     if (all_window != TARE_NONE || !tare_mpi_job_start(OTF2_PARADIGM_SHMEM))
         return;
     all_pes = (struct active_set){0, 1, pshmem_n_pes()};
     all_window = define_window(all_pes, "All PEs");
-    change_window(call, OTF2_COLLECTIVE_OP_CREATE_HANDLE);
+    before(call, (struct tare_operation){.kind = TARE_WINDOW_COLLECTIVE_BEGIN, .scope = TARE_NONE});
+    exchanged(call, all_pes, OTF2_COLLECTIVE_OP_CREATE_HANDLE, 0);
 }
 
-static void finalize_shmem(void) {
-    tare_mpi_job_finalize(pshmem_finalize);
+static int finalize(void) {
+    pshmem_finalize();
+    return 0;
 }
 
-void end_shmem(struct call *call) {
-    finalize_shmem();
-    if (!tare_mpi_job_is_ending())
+static void record_end(void *context) {
+    struct call *call = context;
+    if (all_window == TARE_NONE)
         return;
-    change_window(call, OTF2_COLLECTIVE_OP_DESTROY_HANDLE);
+    before(call, (struct tare_operation){.kind = TARE_WINDOW_COLLECTIVE_BEGIN, .scope = TARE_NONE});
+    after(call, end_of(all_pes, (struct tare_operation){.detail = OTF2_COLLECTIVE_OP_DESTROY_HANDLE,
+                                                        .peer = TARE_NONE}));
+    call->stamped = false; // the call goes on
     all_window = TARE_NONE;
 }
 
-// The library finalises itself at exit, whether or not the program has.
+void end_shmem(struct call *call) {
+    tare_mpi_job_finalize(finalize, record_end, call);
+}
+
 __attribute__((constructor)) static void load(void) {
-    static const struct tare_binding at_exit[] = {{"pshmem_finalize", finalize_shmem}};
     bind_wrappers(TARE_SHMEM_LIBRARY);
-    tare_bind(at_exit, 1, TARE_IN_MIDDLEWARE);
 }

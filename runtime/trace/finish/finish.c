@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <signal.h>
 #include <sys/file.h>
@@ -17,8 +18,12 @@ bool tare_run_is_finished(const char *directory) {
     return exists(directory, TARE_PROFILE_FILE);
 }
 
+static bool is_in_parts(const char *directory) {
+    return exists(directory, "spool/" TARE_UNIFIED_FILE);
+}
+
 bool tare_run_has_spool(const char *directory) {
-    return exists(directory, "spool/0");
+    return exists(directory, "spool/0") || is_in_parts(directory);
 }
 
 static bool any_rank(const char *directory, bool (*test)(const char *folder)) {
@@ -53,13 +58,14 @@ static void remove_tree(const char *directory, const char *name) {
 
 // A rank's folder may be a link to storage of its host. Only the spool's own files go from there.
 static bool remove_rank(const char *folder) {
+    static const char *const patterns[] = {"process",  "definitions", "accounts", "heap",
+                                           "streams",  "texts",       "replayed", "thread-*",
+                                           "events-*", "tree-*",      "shifts-*"};
     g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
     for (const char *name; files && (name = g_dir_read_name(files));)
-        if (g_str_equal(name, "process") || g_str_equal(name, "definitions") ||
-            g_str_equal(name, "accounts") || g_str_equal(name, "heap") ||
-            g_pattern_match_simple("thread-*", name) || g_pattern_match_simple("events-*", name) ||
-            g_pattern_match_simple("tree-*", name) || g_str_equal(name, "streams"))
-            remove_tree(folder, name);
+        for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++)
+            if (fnmatch(patterns[i], name, 0) == 0)
+                remove_tree(folder, name);
     g_autofree char *target = g_file_read_link(folder, NULL);
     if (target)
         rmdir(target);
@@ -67,18 +73,120 @@ static bool remove_rank(const char *folder) {
     return false;
 }
 
-static bool move_results(const char *staging, const char *directory, GError **error) {
+// Ranks that make their parts share the lock. Whoever reads or merges the whole spool has it alone.
+typedef int Lock;
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(Lock, close, -1)
+
+static Lock lock_spool(const char *directory, int how) {
+    g_autofree char *path = g_build_filename(directory, "spool", "lock", NULL);
+    const Lock lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (lock >= 0)
+        flock(lock, how);
+    return lock;
+}
+
+// What is not there stays so. A folder joins the one that other parts have begun.
+static bool move(const char *from_folder, const char *to_folder, const char *name, GError **error) {
+    g_autofree char *from = g_build_filename(from_folder, name, NULL),
+                    *to = g_build_filename(to_folder, name, NULL);
+    if (!exists(from_folder, name) || rename(from, to) == 0)
+        return true;
+    if (errno != ENOTEMPTY && errno != EEXIST)
+        return tare_fail(error, "cannot write %s: %s", to, g_strerror(errno));
+    g_autoptr(GDir) files = g_dir_open(from, 0, error);
+    for (const char *file; files && (file = g_dir_read_name(files));)
+        if (!move(from, to, file, error))
+            return false;
+    return files;
+}
+
+// Makes the folder anew.
+static FILE *open_profile(const char *folder, GError **error) {
+    g_autofree char *path = g_build_filename(folder, TARE_PROFILE_FILE, NULL);
+    remove_tree(folder, NULL);
+    FILE *file = mkdir(folder, 0777) == 0 ? fopen(path, "we") : NULL;
+    if (!file)
+        tare_set_error(error, "cannot write %s: %s", path, g_strerror(errno));
+    return file;
+}
+
+static bool close_profile(FILE *file, const char *folder, GError **error) {
+    const bool failed = ferror(file);
+    if (fclose(file) != 0 || failed)
+        tare_set_error(error, "cannot write %s/%s: %s", folder, TARE_PROFILE_FILE, g_strerror(errno));
+    return !*error;
+}
+
+// Returns the folder of the rank's part. One that is missing is made, with its trace; or in `scratch`,
+// without.
+static char *obtain_part(const char *directory, uint32_t rank, const char *scratch, GError **error) {
+    g_autofree char *spool = g_build_filename(directory, "spool", NULL),
+                    *kept = g_strdup_printf("%s/part-%u", spool, rank);
+    if (exists(kept, TARE_PART_FILE))
+        return g_steal_pointer(&kept);
+    g_autofree char *folder = g_strdup_printf("%s/part-%u", scratch ? scratch : spool, rank),
+                    *path = g_build_filename(folder, TARE_PART_FILE, NULL);
+    FILE *file = open_profile(folder, error);
+    if (!file)
+        return NULL;
+    g_autoptr(GBytes) packed =
+        tare_convert_rank(spool, rank, scratch ? NULL : folder, tare_profile_writer(file), error);
+    if (close_profile(file, folder, error) && move(folder, directory, "traces", error) &&
+        g_file_set_contents(path, g_bytes_get_data(packed, NULL), (gssize)g_bytes_get_size(packed), error))
+        return g_steal_pointer(&folder);
+    remove_tree(folder, NULL);
+    return NULL;
+}
+
+static bool read_spool(const char *directory, const char *archive_folder, const char *scratch,
+                       struct tare_profile_sink sink, GError **error) {
+    g_autofree char *spool = g_build_filename(directory, "spool", NULL);
+    if (!is_in_parts(directory))
+        return tare_convert(spool, archive_folder, sink, error);
+    g_auto(TareUnified) run;
+    tare_unified_init(&run);
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(g_free);
+    tare_unpack_file(&run, spool, TARE_UNIFIED_FILE, NULL, NULL, error);
+    for (uint32_t rank = 0; !*error && rank < run.ranks; rank++)
+        g_ptr_array_add(parts, obtain_part(directory, rank, scratch, error));
+    return !*error && tare_merge_parts(&run, parts, archive_folder, sink, error);
+}
+
+bool tare_run_read_profile(const char *directory, struct tare_profile_sink sink, GError **error) {
+    g_auto(Lock) lock = tare_run_is_finished(directory) ? -1 : lock_spool(directory, LOCK_EX);
+    g_autofree char *path = g_build_filename(directory, TARE_PROFILE_FILE, NULL), *scratch = NULL;
+    if (tare_run_is_finished(directory))
+        return tare_profile_read((const char *[]){path, NULL}, sink, error);
+    if (is_in_parts(directory) && !(scratch = g_dir_make_tmp("tare-XXXXXX", error)))
+        return false;
+    const bool read = read_spool(directory, NULL, scratch, sink, error);
+    if (scratch)
+        remove_tree(scratch, NULL);
+    return read;
+}
+
+static bool write_results(const char *directory, GError **error) {
     static const char *const names[] = {"traces", "traces.def", "traces.otf2", TARE_PROFILE_FILE};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        g_autofree char *from = g_build_filename(staging, names[i], NULL),
-                        *to = g_build_filename(directory, names[i], NULL);
-        if (!exists(staging, names[i]))
-            continue;
-        remove_tree(directory, names[i]); // from an interrupted finish
-        if (rename(from, to) != 0)
-            return tare_fail(error, "cannot write %s: %s", to, g_strerror(errno));
-    }
-    return true;
+    if (tare_run_is_live(directory))
+        return tare_fail(error,
+                         "%s is still running. If it is not, its file system hides the locks of other hosts: "
+                         "recover a copy on a local disk",
+                         directory);
+    if (any_rank(directory, is_elsewhere))
+        return tare_fail(error,
+                         "part of the spool of %s is on other hosts; copy the folders that the links in "
+                         "%s/spool name to this one",
+                         directory, directory);
+    g_autofree char *staging = g_build_filename(directory, "spool", "results", NULL);
+    FILE *file = open_profile(staging, error);
+    if (!file)
+        return false;
+    read_spool(directory, staging, NULL, tare_profile_writer(file), error);
+    close_profile(file, staging, error);
+    for (size_t i = 0; !*error && i < G_N_ELEMENTS(names); i++)
+        move(staging, directory, names[i], error);
+    remove_tree(staging, NULL);
+    return !*error;
 }
 
 // A limit on file sizes must give an error and not a signal.
@@ -87,77 +195,66 @@ static void ignore_signals(void) {
     signal(SIGPIPE, SIG_IGN);
 }
 
-static bool write_results(const char *directory, const struct tare_team *team, GError **error) {
-    g_autofree char *spool = g_build_filename(directory, "spool", NULL),
-                    *staging = g_build_filename(spool, "results", NULL),
-                    *profile = g_build_filename(staging, TARE_PROFILE_FILE, NULL);
-    FILE *file = NULL;
-    if (team->rank == 0) {
-        remove_tree(spool, "results");
-        if (mkdir(staging, 0777) != 0 || !(file = fopen(profile, "we")))
-            tare_set_error(error, "cannot write %s: %s", profile, g_strerror(errno));
-    }
-    const bool converted =
-        tare_team_agree(team, error) && tare_convert(spool, team, staging, tare_profile_writer(file), error);
-    if (file && (ferror(file) | fclose(file)))
-        tare_set_error(error, "cannot write %s: %s", profile, g_strerror(errno));
-    if (team->rank == 0 && converted && !*error)
-        move_results(staging, directory, error);
-    if (team->rank == 0)
-        remove_tree(spool, "results");
-    return tare_team_agree(team, error);
-}
-
-static bool finish_locked(const char *directory, const struct tare_team *team, GError **error) {
-    // On a team the workers are the job itself.
-    if (team->size > 1 || !tare_run_is_finished(directory)) {
-        if (team->size == 1 && tare_run_is_live(directory))
-            return tare_fail(
-                error,
-                "%s is still running. If it is not, its file system hides the locks of other hosts: "
-                "recover a copy on a local disk",
-                directory);
-        if (team->size == 1 && any_rank(directory, is_elsewhere))
-            return tare_fail(error,
-                             "part of the spool of %s is on other hosts; copy the folders that the links in "
-                             "%s/spool name to this one",
-                             directory, directory);
-        if (!write_results(directory, team, error))
-            return false;
-    }
-    g_autofree char *own = g_strdup_printf("%s/spool/%u", directory, team->rank);
-    if (team->size > 1)
-        remove_rank(own);
-    else
-        any_rank(directory, remove_rank);
-    return tare_team_agree(team, error);
-}
-
-bool tare_finish(const char *directory, const struct tare_team *team, GError **error) {
-    if (team->size == 1 && !tare_run_has_spool(directory) && !tare_run_is_finished(directory))
+// Returns whether it was this call that wrote the results.
+static bool finish(const char *directory, GError **error) {
+    g_auto(Lock) lock = lock_spool(directory, LOCK_EX);
+    const bool is_due = !tare_run_is_finished(directory);
+    if (is_due && !tare_run_has_spool(directory))
         return tare_fail(error, "%s holds no run", directory);
-    ignore_signals();
-    g_autofree char *lock_path = g_build_filename(directory, "spool", "lock", NULL);
-    const int lock = team->rank == 0 ? open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
-    if (lock >= 0)
-        flock(lock, LOCK_EX);
-    const bool finished = finish_locked(directory, team, error);
-    if (lock >= 0)
-        close(lock);
-    if (finished && team->rank == 0)
-        remove_tree(directory, "spool");
-    return finished;
+    if (is_due && !write_results(directory, error))
+        return false;
+    any_rank(directory, remove_rank);
+    remove_tree(directory, "spool");
+    return is_due;
 }
 
-bool tare_finish_and_tell(const char *directory, const char *name, const struct tare_team *team) {
+bool tare_finish(const char *directory, GError **error) {
+    ignore_signals();
+    finish(directory, error);
+    return !*error;
+}
+
+// If it fails, the merge tries again, and says why.
+static void make_own_part(const char *directory, uint32_t rank) {
+    g_auto(Lock) lock = lock_spool(directory, LOCK_SH);
+    g_autoptr(GError) ignored = NULL;
+    g_autofree char *part =
+                        tare_run_is_finished(directory) ? NULL : obtain_part(directory, rank, NULL, &ignored),
+                    *own = g_strdup_printf("%s/spool/%u", directory, rank);
+    if (part)
+        remove_rank(own);
+}
+
+// A knock-out of pairs, in which the second to arrive goes on. So no rank waits, or looks at all the others.
+static bool is_last(const char *directory, uint32_t rank, uint32_t ranks) {
+    for (uint32_t width = 1; width < ranks; width *= 2) {
+        const uint32_t middle = (rank & ~(2 * width - 1)) + width;
+        g_autofree char *path = g_strdup_printf("%s/spool/met-%u", directory, middle);
+        if (middle >= ranks)
+            continue;
+        const int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (file >= 0) {
+            close(file);
+            return false;
+        }
+        if (errno != EEXIST) // on a full disk, someone must still say so
+            return !tare_run_is_live(directory);
+    }
+    return true;
+}
+
+bool tare_finish_rank(const char *directory, const char *name, uint32_t rank, uint32_t ranks) {
+    ignore_signals();
+    if (is_in_parts(directory))
+        make_own_part(directory, rank);
+    if (is_in_parts(directory) ? !is_last(directory, rank, ranks) : tare_run_is_live(directory))
+        return true;
     g_autoptr(GError) error = NULL;
-    const bool finished = tare_finish(directory, team, &error);
-    const bool is_plain = name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "+-./_=:,@")] == '\0';
-    g_autofree char *quoted = is_plain ? g_strdup(name) : g_shell_quote(name);
-    if (team->rank == 0 && finished)
+    g_autofree char *quoted = tare_shell_word(name);
+    if (finish(directory, &error))
         fprintf(stderr, "tare: wrote the run %s\n", quoted);
-    else if (team->rank == 0)
+    else if (error)
         fprintf(stderr, "tare: %s. What was recorded is kept; when that is put right, run: tare recover %s\n",
                 error->message, quoted);
-    return finished;
+    return !error;
 }

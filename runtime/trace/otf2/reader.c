@@ -84,6 +84,8 @@ static OTF2_CallbackCode on_region(void *context, OTF2_RegionRef self, OTF2_Stri
         .class =
             tare_region_class_named(description == OTF2_UNDEFINED_STRING ? "" : text(context, description))};
     const uint32_t number = 1 + tare_add_region(&archive->definitions, region);
+    if (self == 0)
+        archive->first_region_name = name;
     if (self < MOST_DIRECT_REGIONS) {
         g_array_set_size(archive->region_numbers, MAX(archive->region_numbers->len, self + 1));
         g_array_index(archive->region_numbers, uint32_t, self) = number;
@@ -375,7 +377,7 @@ bool tare_archive_open(struct tare_archive *archive, const char *anchor, tare_fl
     tare_definitions_init(&archive->definitions);
     tare_add_unknown_callers(&archive->definitions);
 
-    tare_otf2_problem();
+    tare_otf2_prepare();
     archive->reader = OTF2_Reader_Open(anchor);
     if (!archive->reader || OTF2_Reader_SetSerialCollectiveCallbacks(archive->reader) != OTF2_SUCCESS ||
         !read_definitions(archive)) {

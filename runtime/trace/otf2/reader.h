@@ -36,6 +36,7 @@ struct tare_archive {
     GHashTable *strings, *regions, *scopes[TARE_SORT_PLAIN],
         *parameters; // by reference; numbers are stored plus 1
     uint32_t attributes[TARE_ATTRIBUTE_COUNT], metric;
+    OTF2_StringRef first_region_name;
     GArray *region_numbers; // for the low references, which are nearly all
 };
 

@@ -2,7 +2,6 @@
 
 #include <glib/gstdio.h>
 #include <inttypes.h>
-#include <sys/resource.h>
 
 #pragma GCC diagnostic ignored "-Wunused-parameter" // libotf2 fixes the callbacks' signatures
 
@@ -184,9 +183,10 @@ static OTF2_CallbackCode on_number(COMMON, OTF2_ParameterRef parameter, uint64_t
 
 static OTF2_CallbackCode on_text(COMMON, OTF2_ParameterRef parameter, OTF2_StringRef text) {
     const uint32_t kind = meaning(context, parameter);
-    ((struct archive_stream *)context)->archive->has_counted |= kind == TARE_EVENT_COUNTED;
+    struct tare_archive *archive = ((struct archive_stream *)context)->archive;
+    archive->has_counted |= kind == TARE_EVENT_COUNTED;
     return kind == TARE_EVENT_COUNTED || kind == TARE_EVENT_TIMED_AGAIN
-               ? add_frame(context, kind, time, tare_region_of_name_string(text))
+               ? add_frame(context, kind, time, (text - archive->first_region_name) / TARE_STRINGS_PER_REGION)
                : OTF2_CALLBACK_SUCCESS;
 }
 
@@ -297,9 +297,6 @@ struct tare_replay_totals tare_replay_archive(struct tare_archive *archive, cons
                                               size_t state_size) {
     g_autofree struct tare_replay_location *locations =
         g_new(struct tare_replay_location, archive->locations->len);
-    struct rlimit files; // each open location takes a descriptor
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     uint32_t count = 0;
     for (uint32_t i = 0; i < archive->locations->len; i++) {
         const struct tare_archive_location *location = tare_archive_location(archive, i);

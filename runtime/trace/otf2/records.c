@@ -1,6 +1,7 @@
 #include "trace/otf2/records.h"
 
 #include <glib.h>
+#include <sys/resource.h>
 
 static _Thread_local char problem[512], reported[sizeof problem];
 
@@ -14,8 +15,15 @@ static OTF2_ErrorCode note_problem(void *unused, const char *file, uint64_t line
     return code;
 }
 
-const char *tare_otf2_problem(void) {
+void tare_otf2_prepare(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     OTF2_Error_RegisterCallback(note_problem, NULL);
+    problem[0] = '\0';
+}
+
+const char *tare_otf2_problem(void) {
     g_strlcpy(reported, problem, sizeof reported);
     problem[0] = '\0';
     return reported[0] ? reported : NULL;

@@ -26,14 +26,11 @@ enum {
 #define TARE_COUNTED_PARAMETER "tare: only counted from here on"
 #define TARE_TIMED_PARAMETER "tare: timed again"
 
-// In Tare's archives a region's strings have fixed numbers, so that workers need not agree on them.
-static inline OTF2_StringRef tare_region_name_string(uint32_t region) {
-    return 1 + 3 * region; // then its linker name and its file
-}
+// In Tare's archives each region has strings of its own, one after another: name, linker name and file.
+enum { TARE_STRINGS_PER_REGION = 3 };
 
-static inline OTF2_RegionRef tare_region_of_name_string(OTF2_StringRef name) {
-    return (name - 1) / 3;
-}
+// A property of Tare's archives. Those without it were written before Tare kept all of OTF2's rules.
+#define TARE_FORMAT_PROPERTY "TARE::ARCHIVE_FORMAT"
 
 // clang-format off
 #define TARE_FIELDS_NOTHING(F)
@@ -76,7 +73,9 @@ static inline OTF2_RegionRef tare_region_of_name_string(OTF2_StringRef name) {
 #define TARE_FIELDS_IO_COMPLETE(F) TARE_FIELDS_HANDLE(F) TARE_FIELDS_BYTES(F) TARE_FIELDS_REQUEST(F)
 // clang-format on
 
-// The first message of libotf2 since the last call, or NULL. Also keeps the library from printing them.
+// Before an archive is opened. Each of its open locations takes a descriptor.
+void tare_otf2_prepare(void);
+// The first message of libotf2 since the last call, or NULL.
 const char *tare_otf2_problem(void);
 
 #endif

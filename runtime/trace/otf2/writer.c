@@ -19,9 +19,9 @@ static void *give_chunk(void *context, OTF2_FileType type, OTF2_LocationRef loca
 }
 
 static uint64_t chunk_size(const struct tare_writer *writer, OTF2_FileType type) {
-    // A group of all locations must fit into one chunk of definitions.
+    // A group of all locations, or a mapping table, must fit into one chunk of definitions.
     const uint64_t wanted = type == OTF2_FILETYPE_GLOBAL_DEFS || type == OTF2_FILETYPE_LOCAL_DEFS
-                                ? 10 * writer->location_count + 65536
+                                ? 10 * writer->longest_list + 65536
                                 : 0;
     return CLAMP(wanted, OTF2_CHUNK_SIZE_MIN, OTF2_CHUNK_SIZE_MAX);
 }
@@ -44,117 +44,125 @@ static OTF2_FlushType always_flush(void *unused, OTF2_FileType type, OTF2_Locati
     return OTF2_FLUSH;
 }
 
-static OTF2_CallbackCode team_size(void *writer, OTF2_CollectiveContext *unused, uint32_t *size) {
-    (void)unused;
-    *size = ((struct tare_writer *)writer)->team->size;
-    return OTF2_CALLBACK_SUCCESS;
-}
-
-static OTF2_CallbackCode team_rank(void *writer, OTF2_CollectiveContext *unused, uint32_t *rank) {
-    (void)unused;
-    *rank = ((struct tare_writer *)writer)->team->rank;
-    return OTF2_CALLBACK_SUCCESS;
-}
-
-// With one file for each location the library only broadcasts single numbers, from worker 0.
-static OTF2_CallbackCode team_broadcast(void *writer, OTF2_CollectiveContext *unused, void *data,
-                                        uint32_t count, OTF2_Type type, uint32_t root) {
-    (void)unused;
-    json_int_t value = 0;
-    const size_t size = type == OTF2_TYPE_UINT64 || type == OTF2_TYPE_INT64 ? 8
-                        : type == OTF2_TYPE_UINT8                           ? 1
-                                                                            : 4;
-    memcpy(&value, data, size);
-    g_autoptr(json_t) result = tare_team_broadcast(((struct tare_writer *)writer)->team, json_integer(value));
-    value = json_integer_value(result);
-    memcpy(data, &value, size);
-    return count == 1 && root == 0 ? OTF2_CALLBACK_SUCCESS : OTF2_CALLBACK_ERROR;
-}
-
-static OTF2_CallbackCode never_called(void) {
-    return OTF2_CALLBACK_ERROR;
-}
-
 void tare_writer_fail(struct tare_writer *writer, const char *problem) {
     if (!writer->problem)
         writer->problem = g_strdup(problem);
 }
 
-static void check(struct tare_writer *writer) {
+static bool has_no_problem(struct tare_writer *writer, GError **error) {
     tare_writer_fail(writer, tare_otf2_problem());
-}
-
-static bool agree(struct tare_writer *writer, GError **error) {
-    check(writer);
-    if (writer->problem)
-        tare_set_error(error, "cannot write the trace: %s", writer->problem);
-    g_clear_pointer(&writer->problem, g_free);
-    return tare_team_agree(writer->team, error);
+    g_autofree char *problem = g_steal_pointer(&writer->problem);
+    return !problem || tare_fail(error, "cannot write the trace: %s", problem);
 }
 
 bool tare_writer_open(struct tare_writer *writer, const char *folder, GError **error) {
     static const OTF2_FlushCallbacks flushing = {always_flush, NULL};
     static const OTF2_MemoryCallbacks memory = {give_chunk, take_chunk_back};
-    void *const unused = (void *)never_called; // the library insists on having these
-    static OTF2_CollectiveCallbacks collectives;
-    collectives = (OTF2_CollectiveCallbacks){NULL,           team_size, team_rank, NULL,   NULL,  unused,
-                                             team_broadcast, unused,    unused,    unused, unused};
-
-    uint32_t counts[TARE_SORT_PLAIN] = {0};
-    for (uint32_t i = 0; i < writer->definitions->scopes->len; i++) {
-        struct tare_scope *scope = tare_scope(writer->definitions, i);
-        scope->reference = counts[tare_sort_of(scope->kind)]++;
-    }
-    // The lists of locations come first among the groups, one for each paradigm that has any.
-    const uint32_t lists = (uint32_t)__builtin_popcountll(tare_paradigms_in_use(writer->definitions));
-    for (uint32_t i = 0; i < writer->definitions->scopes->len; i++)
-        if (tare_scope(writer->definitions, i)->kind == TARE_SCOPE_GROUP)
-            tare_scope(writer->definitions, i)->reference += lists;
-
-    tare_otf2_problem();
+    tare_otf2_prepare();
     writer->archive = OTF2_Archive_Open(
         folder, "traces", OTF2_FILEMODE_WRITE, chunk_size(writer, OTF2_FILETYPE_EVENTS),
         chunk_size(writer, OTF2_FILETYPE_GLOBAL_DEFS), OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
     OTF2_Archive_SetFlushCallbacks(writer->archive, &flushing, NULL);
     OTF2_Archive_SetMemoryCallbacks(writer->archive, &memory, writer);
-    OTF2_Archive_SetCollectiveCallbacks(writer->archive, &collectives, writer, NULL, NULL);
+    OTF2_Archive_SetSerialCollectiveCallbacks(writer->archive);
     OTF2_Archive_SetCreator(writer->archive, "Tare " TARE_VERSION);
     OTF2_Archive_OpenEvtFiles(writer->archive);
     OTF2_Archive_OpenDefFiles(writer->archive);
-    if (!agree(writer, error))
+    if (!has_no_problem(writer, error))
         return false;
-    writer->locations = json_array();
+    writer->open_ranks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    writer->first_arguments = g_hash_table_new(NULL, NULL);
+    tare_number_definitions(writer);
     return true;
 }
 
-static void collect(void *all, json_t *part) {
-    json_array_extend(all, part);
-}
-
-bool tare_writer_close(struct tare_writer *writer, double ticks_per_second, uint32_t paradigm,
-                       GError **error) {
-    g_autoptr(json_t) locations = json_array();
-    tare_team_gather(writer->team, g_steal_pointer(&writer->locations), collect, locations);
+bool tare_writer_close(struct tare_writer *writer, GError **error) {
     OTF2_Archive_CloseEvtFiles(writer->archive);
     OTF2_Archive_CloseDefFiles(writer->archive);
-    if (writer->team->rank == 0)
-        tare_write_definitions(writer, locations, ticks_per_second, paradigm);
+    if (!writer->is_part)
+        tare_write_definitions(writer);
     OTF2_Archive_Close(writer->archive);
-    g_clear_pointer(&writer->spare_chunk, g_free);
-    return agree(writer, error);
+    g_free(writer->spare_chunk);
+    g_hash_table_unref(writer->open_ranks);
+    g_hash_table_unref(writer->first_arguments);
+    return has_no_problem(writer, error);
 }
 
-static OTF2_LocationRef location_number(const struct tare_location_writer *location) {
-    return (uint64_t)location->facts.thread * location->writer->rank_count + location->facts.rank;
+static OTF2_ParameterRef region_parameter(const struct tare_writer *writer, uint32_t region) {
+    return TARE_PARAMETER_REGIONS + region + (region < writer->shared.regions ? 0 : 2 * writer->shared.loops);
 }
 
-void tare_location_open(struct tare_location_writer *location, struct tare_writer *writer,
-                        struct tare_location_facts facts) {
+// For its entries; the next is for its iterations.
+static OTF2_ParameterRef loop_parameter(const struct tare_writer *writer, uint32_t region_count,
+                                        uint32_t loop) {
+    return TARE_PARAMETER_REGIONS + 2 * loop +
+           (loop < writer->shared.loops ? writer->shared.regions : region_count);
+}
+
+static void map(OTF2_IdMap **tables, OTF2_MappingType type, uint32_t from, uint32_t to, uint32_t count) {
+    if (from != to && !tables[type])
+        tables[type] = OTF2_IdMap_Create(OTF2_ID_MAP_SPARSE, 16);
+    for (uint32_t i = 0; from != to && i < count; i++)
+        OTF2_IdMap_AddIdPair(tables[type], from + i, to + i);
+}
+
+void tare_writer_adopt(struct tare_writer *writer, const struct tare_location_facts *facts,
+                       const struct tare_renumbering *late) {
+    static const OTF2_MappingType types[] = {OTF2_MAPPING_COMM, OTF2_MAPPING_GROUP, OTF2_MAPPING_RMA_WIN,
+                                             OTF2_MAPPING_IO_HANDLE};
+    OTF2_IdMap *tables[OTF2_MAPPING_MAX] = {0};
+    for (uint32_t i = 0; i < late->counts.regions; i++) {
+        const uint32_t from = writer->shared.regions + i, to = late->regions[i];
+        map(tables, OTF2_MAPPING_REGION, from, to, 1);
+        map(tables, OTF2_MAPPING_STRING, tare_region_name_string(writer, from),
+            tare_region_name_string(writer, to), 1);
+        map(tables, OTF2_MAPPING_PARAMETER, region_parameter(writer, from), region_parameter(writer, to), 1);
+    }
+    for (uint32_t i = 0; i < late->counts.loops; i++)
+        map(tables, OTF2_MAPPING_PARAMETER,
+            loop_parameter(writer, writer->shared.regions + late->counts.regions, writer->shared.loops + i),
+            loop_parameter(writer, writer->definitions->regions->len, late->loops[i]), 2);
+    uint32_t counts[TARE_SORT_PLAIN] = {0};
+    for (uint32_t i = 0; i < late->counts.scopes; i++) {
+        const struct tare_scope *scope = tare_scope(writer->definitions, late->scopes[i]);
+        const enum tare_sort sort = tare_sort_of(scope->kind);
+        map(tables, types[sort], writer->late_references[sort] + counts[sort]++, scope->reference, 1);
+    }
+    // Without a table, the empty file that the part has written stays.
+    OTF2_DefWriter *output = NULL;
+    for (OTF2_MappingType type = 0; type < OTF2_MAPPING_MAX; type++) {
+        if (!tables[type])
+            continue;
+        if (!output)
+            output = OTF2_Archive_GetDefWriter(writer->archive, tare_location_reference(writer, facts));
+        OTF2_DefWriter_WriteMappingTable(output, type, tables[type]);
+        OTF2_IdMap_Free(tables[type]);
+    }
+    if (output)
+        OTF2_Archive_CloseDefWriter(writer->archive, output);
+    g_array_append_vals(writer->locations, facts, 1);
+}
+
+// No event of a rank may be later than its ProgramEnd, so its first thread stays open until all have closed.
+struct open_rank {
+    struct tare_location_writer *first;
+    uint32_t closed;
+    uint64_t last_time;
+};
+
+struct tare_location_writer *tare_location_open(struct tare_writer *writer,
+                                                struct tare_location_facts facts) {
+    struct tare_location_writer *location = g_new(struct tare_location_writer, 1);
     *location = (struct tare_location_writer){
-        .writer = writer, .facts = facts, .counter_count = writer->definitions->counters->len};
-    location->events = OTF2_Archive_GetEvtWriter(writer->archive, location_number(location));
-    location->attributes = OTF2_AttributeList_New();
-    location->counter_count = facts.is_device ? 0 : location->counter_count;
+        .writer = writer,
+        .facts = facts,
+        .events = OTF2_Archive_GetEvtWriter(writer->archive, tare_location_reference(writer, &facts)),
+        .attributes = OTF2_AttributeList_New(),
+        .counter_count = facts.is_device ? 0 : writer->definitions->counters->len};
+    if (facts.thread == 0)
+        g_hash_table_insert(writer->open_ranks, GUINT_TO_POINTER(facts.rank),
+                            g_memdup2(&(struct open_rank){.first = location}, sizeof(struct open_rank)));
+    return location;
 }
 
 // TARE_NONE for a scope of another sort, which only a damaged spool has.
@@ -214,14 +222,20 @@ static void write_frame(struct tare_location_writer *location, const struct tare
 }
 
 static void begin(struct tare_location_writer *location, uint64_t time) {
-    location->first_time = location->time = time;
+    const struct tare_writer *writer = location->writer;
+    const uint32_t program = location->facts.program;
+    location->facts.first_time = location->time = time;
     location->started = true;
-    if (location->facts.program == TARE_NONE)
+    if (program == TARE_NONE)
         return;
-    // Scalasca looks for the region whose linker name is the name and the arguments joined; this name is
-    // whole.
-    OTF2_EvtWriter_ProgramBegin(location->events, NULL, time,
-                                tare_region_name_string(location->facts.program) + 1, 0, NULL);
+    g_auto(GStrv) words = tare_program_words(tare_region(writer->definitions, program));
+    const uint32_t count = g_strv_length(words) - 1;
+    g_autofree OTF2_StringRef *arguments = g_new(OTF2_StringRef, count);
+    for (uint32_t i = 0; i < count; i++)
+        arguments[i] =
+            GPOINTER_TO_UINT(g_hash_table_lookup(writer->first_arguments, GUINT_TO_POINTER(program))) + i;
+    const OTF2_StringRef path = tare_region_name_string(writer, program) + 2; // the region's file
+    OTF2_EvtWriter_ProgramBegin(location->events, NULL, time, path, count, arguments);
 }
 
 void tare_location_write(struct tare_location_writer *location, const struct tare_event *event) {
@@ -238,18 +252,18 @@ void tare_location_write(struct tare_location_writer *location, const struct tar
         OTF2_EvtWriter_ParameterString(events, NULL, event->time,
                                        event->kind == TARE_EVENT_COUNTED ? TARE_PARAMETER_COUNTED
                                                                          : TARE_PARAMETER_TIMED,
-                                       tare_region_name_string(event->region));
+                                       tare_region_name_string(location->writer, event->region));
         break;
     case TARE_EVENT_VALUE:
     case TARE_EVENT_PARAMETER:
         OTF2_AttributeList_AddDouble(location->attributes, TARE_ATTRIBUTE_VALUE, event->value);
         OTF2_EvtWriter_ParameterInt(events, location->attributes, event->time,
-                                    TARE_PARAMETER_REGIONS + event->region,
+                                    region_parameter(location->writer, event->region),
                                     fabs(event->value) < 9e18 ? llround(event->value) : 0);
         break;
     case TARE_EVENT_PAUSE:
     case TARE_EVENT_RESUME:
-        location->paused = true;
+        location->facts.lacks_events = true;
         OTF2_EvtWriter_MeasurementOnOff(events, NULL, event->time,
                                         event->kind == TARE_EVENT_PAUSE ? OTF2_MEASUREMENT_OFF
                                                                         : OTF2_MEASUREMENT_ON);
@@ -264,41 +278,53 @@ void tare_location_write(struct tare_location_writer *location, const struct tar
     }
 }
 
+static void write_count(struct tare_location_writer *location, OTF2_ParameterRef parameter, uint64_t count) {
+    OTF2_EvtWriter_ParameterUnsignedInt(location->events, NULL, ++location->time, parameter, count);
+}
+
 static void write_counts(struct tare_location_writer *location, const struct tare_tallies *tallies) {
-    for (uint32_t i = 0; i < tallies->regions->len; i++) {
-        const struct tare_tally *tally = &g_array_index(tallies->regions, struct tare_tally, i);
-        OTF2_EvtWriter_ParameterUnsignedInt(location->events, NULL, ++location->time,
-                                            TARE_PARAMETER_REGIONS + tally->subject, tally->counts[0]);
-    }
-    for (uint32_t i = 0; i < 2 * tallies->loops->len; i++) {
-        const struct tare_tally *tally = &g_array_index(tallies->loops, struct tare_tally, i / 2);
-        OTF2_EvtWriter_ParameterUnsignedInt(
-            location->events, NULL, ++location->time,
-            tare_loop_parameter(location->writer->definitions, tally->subject) + i % 2, tally->counts[i % 2]);
+    const struct tare_writer *writer = location->writer;
+    TARE_FOR_EACH (const struct tare_tally, tally, tallies->regions)
+        write_count(location, region_parameter(writer, tally->subject), tally->counts[0]);
+    TARE_FOR_EACH (const struct tare_tally, tally, tallies->loops) {
+        const OTF2_ParameterRef entries =
+            loop_parameter(writer, writer->definitions->regions->len, tally->subject);
+        write_count(location, entries, tally->counts[0]);
+        write_count(location, entries + 1, tally->counts[1]);
     }
 }
 
-void tare_location_close(struct tare_location_writer *location, const struct tare_tallies *tallies,
-                         uint64_t origin) {
+static void close_files(struct tare_location_writer *location) {
     struct tare_writer *writer = location->writer;
-    const struct tare_location_facts *facts = &location->facts;
-    if (!location->started)
-        begin(location, origin);
-    if (tallies)
-        write_counts(location, tallies);
-    if (facts->program != TARE_NONE)
-        OTF2_EvtWriter_ProgramEnd(location->events, NULL, ++location->time, facts->status);
-    uint64_t count = 0;
-    OTF2_EvtWriter_GetNumberOfEvents(location->events, &count);
+    struct tare_location_facts *facts = &location->facts;
+    facts->last_time = location->time;
+    OTF2_EvtWriter_GetNumberOfEvents(location->events, &facts->event_count);
     OTF2_Archive_CloseEvtWriter(writer->archive, location->events);
     OTF2_AttributeList_Delete(location->attributes);
     // Readers complain if a location has no file of definitions, even an empty one.
-    OTF2_Archive_CloseDefWriter(writer->archive,
-                                OTF2_Archive_GetDefWriter(writer->archive, location_number(location)));
-    json_array_append_new(
-        writer->locations,
-        json_pack("[i i o o b b I I I]", facts->rank, facts->thread, tare_json_text(facts->name),
-                  tare_json_text(facts->host), facts->is_device, location->paused || facts->is_cut_short,
-                  (json_int_t)count, (json_int_t)location->first_time, (json_int_t)location->time));
-    check(writer);
+    OTF2_Archive_CloseDefWriter(
+        writer->archive, OTF2_Archive_GetDefWriter(writer->archive, tare_location_reference(writer, facts)));
+    g_array_append_vals(writer->locations, facts, 1);
+    tare_writer_fail(writer, tare_otf2_problem());
+    g_free(location);
+}
+
+void tare_location_close(struct tare_location_writer *location, const struct tare_tallies *tallies) {
+    struct open_rank *rank =
+        g_hash_table_lookup(location->writer->open_ranks, GUINT_TO_POINTER(location->facts.rank));
+    struct tare_location_writer *first = rank->first;
+    if (!location->started)
+        begin(location, location->writer->origin);
+    if (tallies)
+        write_counts(location, tallies);
+    rank->last_time = MAX(rank->last_time, location->time);
+    if (location != first)
+        close_files(location);
+    if (++rank->closed < first->facts.thread_count)
+        return;
+    if (first->facts.program != TARE_NONE) {
+        first->time = rank->last_time + 1;
+        OTF2_EvtWriter_ProgramEnd(first->events, NULL, first->time, first->facts.status);
+    }
+    close_files(first);
 }

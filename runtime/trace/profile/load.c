@@ -245,19 +245,3 @@ bool tare_profile_read(const char *const *paths, struct tare_profile_sink sink, 
     tare_definitions_clear(&definitions);
     return !problem || tare_fail(error, "%s", problem->message);
 }
-
-bool tare_definitions_from_json(struct tare_definitions *definitions, json_t *object, GError **error) {
-    json_t *line = json_object_get(object, "definitions");
-    g_autoptr(GError) problem = NULL;
-    g_autoptr(GArray) regions = g_array_new(false, false, sizeof(uint32_t)),
-                      loops = g_array_new(false, false, sizeof(uint32_t));
-    struct reader reader = {.path = "the definitions of a rank",
-                            .at = json_string_value(line),
-                            .definitions = definitions,
-                            {regions, loops},
-                            &problem};
-    reader.end = reader.at + json_string_length(line);
-    struct tare_run_profile *run = read_run(&reader);
-    g_clear_pointer(&run, tare_run_profile_free);
-    return !problem || tare_fail(error, "%s", problem->message);
-}

@@ -139,11 +139,6 @@ struct tare_profile_sink tare_profile_writer(FILE *file);
 // so. Equal regions and loops get one number.
 bool tare_profile_read(const char *const *paths, struct tare_profile_sink sink, GError **error);
 
-// Regions, loops and counters as a member of an object, for the workers of one finish.
-void tare_definitions_to_json(const struct tare_definitions *definitions, json_t *object);
-// Adds those that are new.
-bool tare_definitions_from_json(struct tare_definitions *definitions, json_t *object, GError **error);
-
 json_t *tare_incidents_to_json(const uint64_t incidents[TARE_INCIDENT_COUNT]);
 
 #endif

@@ -66,14 +66,3 @@ static void put_process(void *file, struct tare_process_profile *process) {
 struct tare_profile_sink tare_profile_writer(FILE *file) {
     return (struct tare_profile_sink){put_run, put_thread, put_process, .context = file};
 }
-
-void tare_definitions_to_json(const struct tare_definitions *definitions, json_t *object) {
-    g_autofree char *line = NULL;
-    size_t size;
-    FILE *file = open_memstream(&line, &size);
-    if (!file)
-        return;
-    put_run(file, tare_run_profile_new(definitions));
-    fclose(file);
-    json_object_set_new(object, "definitions", json_string(line));
-}

@@ -1,5 +1,7 @@
 #include "trace/spool/scopes.h"
 
+#include <otf2/OTF2_GeneralDefinitions.h>
+
 enum { LARGEST_TEAM = 1 << 16 };
 
 bool tare_scope_record_is_sound(const struct tare_definition *record, uint32_t job_size) {
@@ -39,21 +41,39 @@ static uint32_t define_scope(const struct tare_spool *spool, const struct tare_s
     const uint32_t parent = entry->parent < spool->scopes->len
                                 ? g_array_index(spool->scopes, uint32_t, entry->parent)
                                 : TARE_NONE;
-    return tare_add_scope(definitions,
-                          (struct tare_scope){key, entry->kind, entry->paradigm, parent,
-                                              (const char *)(ranges + entry->range_count), entry->size,
-                                              entry->first_group, members, spool->rank, 0});
+    const char *name = (const char *)(ranges + entry->range_count);
+    // Only the predefined communicators have names.
+    const bool is_created =
+        entry->kind == TARE_SCOPE_WINDOW || (entry->kind == TARE_SCOPE_COMMUNICATOR && !*name);
+    return tare_add_scope(
+        definitions, (struct tare_scope){.key = key,
+                                         .kind = entry->kind,
+                                         .paradigm = entry->paradigm,
+                                         .parent = parent,
+                                         .name = name,
+                                         .size = entry->size,
+                                         .first_group = entry->first_group,
+                                         .members = members,
+                                         .rank = spool->rank,
+                                         .has_lifetime = is_created && entry->paradigm == OTF2_PARADIGM_MPI});
 }
 
-void tare_spool_define_scopes(struct tare_spool *spool, struct tare_definitions *definitions) {
+static bool is_own(const struct tare_scope_entry *entry) {
+    return entry->kind == TARE_SCOPE_TEAM || (entry->kind == TARE_SCOPE_FILE && entry->parent == TARE_NONE);
+}
+
+void tare_spool_define_scopes(struct tare_spool *spool, struct tare_definitions *definitions, bool with_own) {
     g_array_set_size(spool->scopes, 0);
     for (uint32_t i = 0; i < spool->scope_records->len; i++) {
         const struct tare_definition *record = spool->scope_records->pdata[i];
         const struct tare_member_entry *member = (const void *)(record + 1);
         if (record->type == TARE_DEFINES_SCOPE) {
-            const uint32_t number = define_scope(spool, (const void *)(record + 1), definitions);
+            const struct tare_scope_entry *entry = (const void *)(record + 1);
+            const uint32_t number =
+                with_own || !is_own(entry) ? define_scope(spool, entry, definitions) : TARE_NONE;
             g_array_append_val(spool->scopes, number);
-        } else if (member->scope < spool->scopes->len && member->thread < spool->process.thread_count) {
+        } else if (with_own && member->scope < spool->scopes->len &&
+                   member->thread < spool->process.thread_count) {
             const struct tare_scope *team =
                 tare_scope(definitions, g_array_index(spool->scopes, uint32_t, member->scope));
             if (team->kind == TARE_SCOPE_TEAM && member->index < team->size)

@@ -5,6 +5,6 @@
 #include "trace/spool/spool.h"
 
 bool tare_scope_record_is_sound(const struct tare_definition *record, uint32_t job_size);
-void tare_spool_define_scopes(struct tare_spool *spool, struct tare_definitions *definitions);
+void tare_spool_define_scopes(struct tare_spool *spool, struct tare_definitions *definitions, bool with_own);
 
 #endif

@@ -31,8 +31,8 @@ GBytes *tare_spool_read(const struct tare_spool *spool, const char *name, uint32
     return g_bytes_new_take(bytes, done);
 }
 
-static bool read_whole(const struct tare_spool *spool, const char *name, uint32_t thread, void *into,
-                       size_t size) {
+bool tare_spool_read_whole(const struct tare_spool *spool, const char *name, uint32_t thread, void *into,
+                           size_t size) {
     g_autoptr(GBytes) bytes = tare_spool_read(spool, name, thread, 0, size);
     if (g_bytes_get_size(bytes) == size)
         memcpy(into, g_bytes_get_data(bytes, NULL), size);
@@ -138,16 +138,39 @@ static void read_units(struct tare_spool *spool) {
 
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
 
-bool tare_spool_open(struct tare_spool *spool, const char *folder, uint32_t rank, GError **error) {
-    *spool = (struct tare_spool){.folder = g_strdup(folder),
+static void read_threads(struct tare_spool *spool) {
+    struct tare_process_file *process = &spool->process;
+    for (struct tare_thread_file last;
+         process->thread_count &&
+         !tare_spool_read_whole(spool, "thread", process->thread_count - 1, &last, sizeof last);) {
+        process->incidents[TARE_DAMAGED]++;
+        process->thread_count =
+            process->thread_count > 4096 ? process->thread_count / 2 : process->thread_count - 1;
+    }
+    spool->threads = g_new(struct tare_thread_file, tare_spool_thread_count(spool));
+    for (uint32_t i = 0; i < tare_spool_thread_count(spool); i++) {
+        struct tare_thread_file *file = &spool->threads[i];
+        if (i == process->thread_count || !tare_spool_read_whole(spool, "thread", i, file, sizeof *file) ||
+            file->written - file->drained > TARE_RING_WORDS) {
+            *file = (struct tare_thread_file){.folded_from = UINT64_MAX};
+            process->incidents[TARE_DAMAGED] += i < process->thread_count;
+        }
+        TERMINATE(file->name);
+    }
+}
+
+bool tare_spool_open(struct tare_spool *spool, const char *spool_folder, uint32_t rank, GError **error) {
+    char *folder = g_strdup_printf("%s/%u", spool_folder, rank);
+    *spool = (struct tare_spool){.folder = folder,
                                  .rank = rank,
                                  .scope_records = g_ptr_array_new(),
                                  .scopes = g_array_new(false, false, sizeof(uint32_t)),
                                  .units = g_array_new(false, false, sizeof(struct tare_spool_unit)),
                                  .regions = g_array_new(false, false, sizeof(uint32_t))};
     struct tare_process_file *process = &spool->process;
-    if (!read_whole(spool, "process", TARE_NONE, process, sizeof *process) || !process->magic[0]) {
+    if (!tare_spool_read_whole(spool, "process", TARE_NONE, process, sizeof *process) || !process->magic[0]) {
         *process = (struct tare_process_file){0}; // it died before it recorded anything
+        read_threads(spool);
         return true;
     }
     if (memcmp(process->magic, TARE_SPOOL_MAGIC, sizeof process->magic) != 0)
@@ -167,13 +190,7 @@ bool tare_spool_open(struct tare_spool *spool, const char *folder, uint32_t rank
     process->command[process->command_size] = '\0';
     for (int i = 0; i < TARE_MAX_COUNTERS; i++)
         TERMINATE(process->counters[i]);
-    for (struct tare_thread_file last;
-         process->thread_count &&
-         !read_whole(spool, "thread", process->thread_count - 1, &last, sizeof last);) {
-        process->incidents[TARE_DAMAGED]++;
-        process->thread_count =
-            process->thread_count > 4096 ? process->thread_count / 2 : process->thread_count - 1;
-    }
+    read_threads(spool);
     read_units(spool);
     return true;
 }
@@ -186,6 +203,8 @@ void tare_spool_close(struct tare_spool *spool) {
     g_array_unref(spool->scopes);
     g_ptr_array_unref(spool->scope_records);
     g_clear_pointer(&spool->definitions, g_bytes_unref);
+    g_clear_pointer(&spool->replayed_until, g_bytes_unref);
+    g_free(spool->threads);
     g_free(spool->folder);
 }
 
@@ -195,13 +214,21 @@ static uint32_t run_region(const struct tare_spool *spool, const struct tare_spo
                                              : g_array_index(spool->regions, uint32_t, unit->regions[local]);
 }
 
-// Scalasca insists on this region, with the whole command as its linker name.
+char *tare_shell_word(const char *word) {
+    const bool is_plain = *word && !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "+-./_=:,@")];
+    return is_plain ? g_strdup(word) : g_shell_quote(word);
+}
+
+// Its linker name is the whole command, as a shell would take it.
 static uint32_t define_program(const struct tare_process_file *process,
                                struct tare_definitions *definitions) {
-    g_autoptr(GString) command = g_string_new(process->program);
+    g_autofree char *path = tare_shell_word(process->program);
+    g_autoptr(GString) command = g_string_new(path);
     for (size_t at = strlen(process->command) + 1; at < process->command_size;
-         at += strlen(process->command + at) + 1)
-        g_string_append_printf(command, " %s", process->command + at);
+         at += strlen(process->command + at) + 1) {
+        g_autofree char *argument = tare_shell_word(process->command + at);
+        g_string_append_printf(command, " %s", argument);
+    }
     g_autofree char *name = g_path_get_basename(process->program);
     return tare_add_region(definitions, (struct tare_region){.name = name,
                                                              .linker_name = command->str,
@@ -209,7 +236,7 @@ static uint32_t define_program(const struct tare_process_file *process,
                                                              .kind = TARE_REGION_PROGRAM});
 }
 
-void tare_spool_define(struct tare_spool *spool, struct tare_definitions *definitions) {
+void tare_spool_define(struct tare_spool *spool, struct tare_definitions *definitions, bool with_own_scopes) {
     tare_add_unknown_callers(definitions);
     g_array_set_size(spool->regions, 0);
     for (uint32_t u = 0; u < spool->units->len; u++) {
@@ -233,7 +260,7 @@ void tare_spool_define(struct tare_spool *spool, struct tare_definitions *defini
             unit->loops[i] = loop.region == TARE_NONE ? TARE_NONE : tare_add_loop(definitions, loop);
         }
     }
-    tare_spool_define_scopes(spool, definitions);
+    tare_spool_define_scopes(spool, definitions, with_own_scopes);
     spool->program = define_program(&spool->process, definitions);
 }
 
@@ -247,17 +274,26 @@ double tare_spool_ticks_per_second(const struct tare_spool *spool) {
                : 1e9;
 }
 
-struct tare_thread_file tare_spool_thread(struct tare_spool *spool, uint32_t thread) {
-    struct tare_thread_file file;
-    if (thread >= spool->process.thread_count)
-        return (struct tare_thread_file){.folded_from = UINT64_MAX};
-    if (read_whole(spool, "thread", thread, &file, sizeof file) &&
-        file.written - file.drained <= TARE_RING_WORDS) {
-        TERMINATE(file.name);
-        return file;
+void tare_spool_map_clock(struct tare_spool *spool, double ticks_per_second) {
+    spool->map =
+        tare_clock_map_through(spool->process.matches, ticks_per_second / tare_spool_ticks_per_second(spool));
+}
+
+// The shifts are found by the times of their events, so the clock must be mapped exactly as it was.
+void tare_spool_load_replayed(struct tare_spool *spool, double ticks_per_second) {
+    tare_spool_map_clock(spool, ticks_per_second);
+    if (!tare_spool_read_whole(spool, "replayed", TARE_NONE, &spool->replayed, sizeof spool->replayed)) {
+        spool->process.incidents[TARE_DAMAGED]++;
+        return;
     }
-    spool->process.incidents[TARE_DAMAGED]++;
-    return (struct tare_thread_file){.folded_from = UINT64_MAX};
+    spool->map = spool->replayed.map;
+    spool->replayed_until = tare_spool_read(spool, "replayed", TARE_NONE, sizeof spool->replayed, UINT32_MAX);
+}
+
+uint64_t tare_spool_replayed_until(const struct tare_spool *spool, uint32_t thread) {
+    size_t size = 0;
+    const uint64_t *times = spool->replayed_until ? g_bytes_get_data(spool->replayed_until, &size) : NULL;
+    return thread < size / sizeof *times ? times[thread] : 0;
 }
 
 static void tally_block(const struct tare_spool *spool, const struct tare_spool_unit *unit,
@@ -301,7 +337,7 @@ static void add_up(GArray *array) {
 struct tare_tallies tare_spool_tallies(struct tare_spool *spool, uint32_t thread) {
     struct tare_tallies tallies = {g_array_new(false, false, sizeof(struct tare_tally)),
                                    g_array_new(false, false, sizeof(struct tare_tally))};
-    const uint64_t expected = tare_spool_thread(spool, thread).blocks_size;
+    const uint64_t expected = spool->threads[thread].blocks_size;
     g_autoptr(GBytes) blocks = tare_spool_read(spool, "thread", thread, TARE_BLOCKS_OFFSET, expected);
     size_t size, offset = 0;
     const char *bytes = g_bytes_get_data(blocks, &size);

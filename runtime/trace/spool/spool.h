@@ -13,16 +13,34 @@ struct tare_spool_unit {
     uint32_t *loops;         // the run's numbers
 };
 
+// The start of the file `replayed`. For each thread follows the raw time, on rank 0's clock, before which the
+// job has compensated its events. One time for all would not do, since some events are recorded long after
+// they happen.
+struct tare_replayed {
+    struct tare_clock_map map;
+    uint64_t unmatched_receives, other_unmatched, clamps;
+};
+
+// An entry of `shifts-N`: from the event that has this time on, that replay added so much to a thread's
+// times.
+struct tare_shift {
+    uint64_t time, shift;
+};
+
 struct tare_spool {
     char *folder;
     uint32_t rank;
     struct tare_process_file process; // its strings end in a zero
+    struct tare_thread_file *threads; // as they were before the definitions were read; a live process goes on
     GBytes *definitions;
     GArray *units;
     GPtrArray *scope_records;
     GArray *regions, *scopes; // the run's number for each of the process's
     struct tare_clock_map map;
-    uint32_t program; // the region that stands for the program
+    struct tare_replayed replayed;
+    GBytes *replayed_until; // NULL unless the job has replayed itself
+    uint64_t last_alive;    // on its own clock: threads that did not stop go on until then
+    uint32_t program;       // the region that stands for the program
 };
 
 // What the slots of one thread add up to. Both arrays are sorted by `subject`, a region or a loop of the run.
@@ -38,18 +56,34 @@ struct tare_tallies {
 // Whether the process that writes this folder is still running.
 bool tare_spool_is_live(const char *folder);
 
-bool tare_spool_open(struct tare_spool *spool, const char *folder, uint32_t rank, GError **error);
+// Close it even after a failure.
+bool tare_spool_open(struct tare_spool *spool, const char *spool_folder, uint32_t rank, GError **error);
 void tare_spool_close(struct tare_spool *spool);
 
-// Adds the process's regions and loops to the run's, and notes their numbers. May be repeated with others.
-void tare_spool_define(struct tare_spool *spool, struct tare_definitions *definitions);
+// Every rank has a location, even if it recorded nothing.
+static inline uint32_t tare_spool_thread_count(const struct tare_spool *spool) {
+    return MAX(spool->process.thread_count, 1);
+}
+
+// Adds the process's definitions to the run's, and notes their numbers. May be repeated with others. Its
+// events can be read only if its own scopes, which no other rank has, were included.
+void tare_spool_define(struct tare_spool *spool, struct tare_definitions *definitions, bool with_own_scopes);
 
 double tare_spool_ticks_per_second(const struct tare_spool *spool);
+// The rate is that of rank 0's clock.
+void tare_spool_map_clock(struct tare_spool *spool, double ticks_per_second);
+// The same for a job that has replayed itself; the streams will have its shifts.
+void tare_spool_load_replayed(struct tare_spool *spool, double ticks_per_second);
+uint64_t tare_spool_replayed_until(const struct tare_spool *spool, uint32_t thread);
+
+// Quoted for a shell, if it needs that.
+char *tare_shell_word(const char *word);
 
 // At most `size` bytes of a thread's file from `offset`; fewer, or none, if the file ends or is missing.
 GBytes *tare_spool_read(const struct tare_spool *spool, const char *name, uint32_t thread, uint64_t offset,
                         uint64_t size);
-struct tare_thread_file tare_spool_thread(struct tare_spool *spool, uint32_t thread);
+bool tare_spool_read_whole(const struct tare_spool *spool, const char *name, uint32_t thread, void *into,
+                           size_t size);
 
 struct tare_tallies tare_spool_tallies(struct tare_spool *spool, uint32_t thread);
 void tare_tallies_clear(struct tare_tallies *tallies);

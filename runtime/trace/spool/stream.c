@@ -1,6 +1,6 @@
 #include "trace/spool/stream.h"
 
-enum { CHUNK_WORDS = 16384 };
+enum { CHUNK_WORDS = 16384, CHUNK_SHIFTS = 1024 };
 
 struct spool_stream {
     struct tare_stream stream;
@@ -12,7 +12,9 @@ struct spool_stream {
     bool closing, renumbers;
     struct tare_clock_map map;
     uint64_t last_time;
-    GBytes *chunk;
+    uint64_t shift, last_shifted_time, shifts_read;
+    const struct tare_shift *next_shift, *shifts_end; // the first is NULL after the last
+    GBytes *chunk, *shifts;
     struct tare_words words;
     uint32_t path[TARE_MAX_PATH];
     struct tare_decoder decoder;
@@ -27,6 +29,14 @@ static bool read_chunk(struct spool_stream *self) {
     self->chunk = in_ring ? tare_spool_read(self->spool, "thread", self->thread,
                                             TARE_RING_OFFSET + 4 * (from - self->drained), 4 * count)
                           : tare_spool_read(self->spool, "events", self->thread, 4 * from, 4 * count);
+    // A live thread may have moved these words to the file meanwhile, and be filling its ring anew.
+    struct tare_thread_file file;
+    if (in_ring && !self->spool->process.ended &&
+        tare_spool_read_whole(self->spool, "thread", self->thread, &file, sizeof file) &&
+        file.drained > self->drained) {
+        self->drained = file.drained;
+        return read_chunk(self);
+    }
     size_t size;
     self->words.next = g_bytes_get_data(self->chunk, &size);
     self->words.end = size ? self->words.next + size / 4 : self->words.next;
@@ -34,13 +44,20 @@ static bool read_chunk(struct spool_stream *self) {
     return size / 4 > left;
 }
 
-static void note_end(struct tare_spool *spool, const struct tare_decoder *decoder,
+// What a thread did after its events were lost, or damaged, cannot be known.
+static void note_end(struct tare_spool *spool, uint32_t thread, struct tare_decoder *decoder,
                      struct tare_builder *builder) {
+    if (spool->last_alive > decoder->clock.raw_time && !spool->threads[thread].is_device &&
+        !decoder->damaged && !spool->process.incidents[TARE_LOST_EVENTS])
+        decoder->gap = MAX(decoder->gap, (int64_t)(spool->last_alive - decoder->clock.raw_time));
+    spool->process.incidents[TARE_DAMAGED] += decoder->damaged;
+    if (!builder)
+        return;
+    builder->sampled = spool->threads[thread].sampled;
     for (uint32_t i = 0; decoder->running && i < decoder->depth; i++)
         g_array_append_val(builder->open, g_array_index(spool->regions, uint32_t, decoder->stack[i]));
     builder->clamped += decoder->clock.clamped;
     builder->uncertainty += decoder->uncertainty >> TARE_COST_SHIFT;
-    spool->process.incidents[TARE_DAMAGED] += decoder->damaged;
 }
 
 __attribute__((noinline)) static bool decode_further(struct spool_stream *self, struct tare_event *event) {
@@ -50,17 +67,36 @@ __attribute__((noinline)) static bool decode_further(struct spool_stream *self, 
     if (!self->closing) {
         self->decoder.damaged |= self->position < self->end || self->words.next != self->words.end;
         self->words.next = self->words.end;
-        note_end(self->spool, &self->decoder, self->builder);
+        note_end(self->spool, self->thread, &self->decoder, self->builder);
     }
     self->closing = true;
     return tare_decode_closing(&self->decoder, event);
 }
 
+static void read_shifts(struct spool_stream *self) {
+    g_clear_pointer(&self->shifts, g_bytes_unref);
+    self->shifts =
+        tare_spool_read(self->spool, "shifts", self->thread, self->shifts_read * sizeof *self->next_shift,
+                        CHUNK_SHIFTS * sizeof *self->next_shift);
+    const size_t count = g_bytes_get_size(self->shifts) / sizeof *self->next_shift;
+    self->shifts_read += count;
+    self->next_shift = count ? g_bytes_get_data(self->shifts, NULL) : NULL;
+    self->shifts_end = count ? self->next_shift + count : NULL;
+}
+
 static inline void align(struct spool_stream *self, uint64_t *time, uint64_t *raw_time) {
-    if (!self->map.moves)
+    if (self->map.moves) {
+        *raw_time = tare_clock_map(&self->map, *raw_time);
+        *time = self->last_time = MAX(tare_clock_map(&self->map, *time), self->last_time + 1);
+    }
+    if (!self->shifts_read)
         return;
-    *raw_time = tare_clock_map(&self->map, *raw_time);
-    *time = self->last_time = MAX(tare_clock_map(&self->map, *time), self->last_time + 1);
+    while (self->next_shift && self->next_shift->time <= *time) {
+        self->shift = self->next_shift->shift;
+        if (++self->next_shift == self->shifts_end)
+            read_shifts(self);
+    }
+    *time = self->last_shifted_time = MAX(*time + self->shift, self->last_shifted_time);
 }
 
 static bool next_event(struct tare_stream *stream, struct tare_event *event) {
@@ -89,19 +125,20 @@ static uint32_t next_steps(struct tare_stream *stream, struct tare_step *steps) 
     const uint32_t count = tare_decode_steps(&self->decoder, &self->words, steps);
     for (uint32_t i = 0; self->renumbers && i < count; i++)
         steps[i].region = self->regions[steps[i].region];
-    for (uint32_t i = 0; self->map.moves && i < count; i++)
+    for (uint32_t i = 0; (self->map.moves || self->shifts_read) && i < count; i++)
         align(self, &steps[i].time, &steps[i].raw_time);
     return count;
 }
 
 static void close_stream(struct tare_stream *stream) {
     g_clear_pointer(&((struct spool_stream *)stream)->chunk, g_bytes_unref);
+    g_clear_pointer(&((struct spool_stream *)stream)->shifts, g_bytes_unref);
     g_free(stream);
 }
 
 struct tare_stream *tare_spool_stream(struct tare_spool *spool, uint32_t thread,
                                       struct tare_builder *builder) {
-    const struct tare_thread_file file = tare_spool_thread(spool, thread);
+    const struct tare_thread_file file = spool->threads[thread];
     struct spool_stream *self = g_new0(struct spool_stream, 1);
     self->stream = (struct tare_stream){.next = next_event, close_stream, next_steps};
     self->spool = spool;
@@ -117,7 +154,8 @@ struct tare_stream *tare_spool_stream(struct tare_spool *spool, uint32_t thread,
     self->decoder.region_count = spool->regions->len;
     self->decoder.scope_count = spool->scopes->len;
     self->decoder.keep_raw = spool->process.raw;
-    builder->sampled = file.sampled;
+    if (spool->replayed_until)
+        read_shifts(self);
     return &self->stream;
 }
 
@@ -143,7 +181,7 @@ static bool is_sound(struct tare_tree_file *state, size_t size, const struct tar
 }
 
 void tare_spool_add_folded(struct tare_spool *spool, uint32_t thread, struct tare_builder *builder) {
-    const struct tare_thread_file file = tare_spool_thread(spool, thread);
+    const struct tare_thread_file file = spool->threads[thread];
     if (file.folded_from == UINT64_MAX)
         return;
     size_t size;
@@ -160,7 +198,7 @@ void tare_spool_add_folded(struct tare_spool *spool, uint32_t thread, struct tar
     g_autoptr(GBytes) ring = tare_spool_read(spool, "thread", thread, TARE_RING_OFFSET, 4 * count);
     const uint32_t *first = g_bytes_get_data(ring, &size);
     tare_fold_words(state, &handle, (struct tare_words){first, size ? first + size / 4 : first});
-    note_end(spool, &state->decoder, builder);
+    note_end(spool, thread, &state->decoder, builder);
     for (struct tare_event event; tare_decode_closing(&state->decoder, &event);)
         tare_fold(&state->fold, &handle, &event);
     tare_builder_add_tree(builder, handle.tree, &state->fold, (const uint32_t *)spool->regions->data,

@@ -6,8 +6,9 @@
 #include "trace/spool/spool.h"
 #include "trace/stream.h"
 
-// Times are on rank 0's clock, and compensated for this thread's own probes. At its end the stream leaves
-// in `builder` what compensation did and, if the thread died, where it was.
+// Times are on rank 0's clock, compensated for this thread's own probes, and shifted if the spool has shifts.
+// At its end the stream leaves in `builder`, unless that is NULL, what compensation did and, if the thread
+// died, where it was.
 struct tare_stream *tare_spool_stream(struct tare_spool *spool, uint32_t thread,
                                       struct tare_builder *builder);
 
