@@ -43,10 +43,16 @@ bool Catalog::open(Module &module, const std::string &filter_path) {
     return opened = true;
 }
 
+// Its callers rely on registers that the runtime does not keep, and that it may be compiled not to touch.
+static bool keeps_all_registers(const Function &function) {
+    return function.hasFnAttribute("no_caller_saved_registers") ||
+           function.getCallingConv() == CallingConv::X86_INTR ||
+           function.getCallingConv() == CallingConv::PreserveAll;
+}
+
 bool Catalog::may_hold_probes(const Function &function) const {
     return !function.isDeclaration() && !function.hasFnAttribute(Attribute::Naked) &&
-           function.getCallingConv() != CallingConv::X86_INTR &&
-           !before_relocation.contains(function.getName());
+           !keeps_all_registers(function) && !before_relocation.contains(function.getName());
 }
 
 tare_filter_subject Catalog::subject(const Region &region) const {

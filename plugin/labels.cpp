@@ -15,11 +15,16 @@ namespace tare {
 // A shorter block without calls takes no time worth telling apart, and the back end may want to merge it.
 static constexpr unsigned shortest_labelled_block = 6;
 
-// Assembly, because !pcsections metadata makes the back end print warnings.
+// Assembly, because !pcsections metadata makes the back end print warnings. A function's labels share a
+// section, which the linker keeps only with the code of the first. Gold needs the empty relocation for that.
 static void add_label(Instruction *before, uint64_t key) {
-    const std::string text = "${:private}tare${:uid}: .pushsection " TARE_CHAIN_SECTION ",\"aR?\",%progbits;"
-                             ".long ${:private}tare${:uid}-.; .quad " +
-                             utostr(key) + "; .popsection";
+    const Function &function = *before->getFunction();
+    const std::string first = "${:private}tare.first." + utohexstr(function.getGUID());
+    const std::string here = "${:private}tare${:uid}", entry = here + ".entry";
+    const std::string text = ".ifndef " + first + "\n" + first + ": .reloc ., BFD_RELOC_NONE, " + entry +
+                             "\n.endif\n" + here +
+                             ": .pushsection " TARE_CHAIN_SECTION ",\"ao?\",%progbits," + first + "; " +
+                             entry + ": .long " + here + "-.; .quad " + utostr(key) + "; .popsection";
     IRBuilder<> builder(before);
     CallInst *label =
         builder.CreateCall(InlineAsm::get(FunctionType::get(builder.getVoidTy(), false), text, "", true));
@@ -48,7 +53,8 @@ void label_inlined_code(Function &function, Unit &unit) {
     const auto key_of = [&](const Instruction &instruction) {
         return unit.chain_key(instruction.getDebugLoc());
     };
-    if (none_of(instructions(function), key_of))
+    if (all_of(instructions(function),
+               [&](const Instruction &each) { return key_of(each) == TARE_KEY_MARK; }))
         return;
     const LoopInfo loops{DominatorTree(function)};
     SmallPtrSet<const Loop *, 16> tight;

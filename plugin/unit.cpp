@@ -48,14 +48,14 @@ uint32_t Unit::chain_of(const DILocation *location) {
         const Region &inlined = catalog.regions[region->second];
         const std::string identity = inlined.linker_name + ' ' + inlined.file + ' ' +
                                      utostr(outer == TARE_NONE ? 0 : chains[outer].key);
-        chains.push_back({xxh3_64bits(identity) | 1, region->second, outer});
+        chains.push_back({xxh3_64bits(identity) << 16 | TARE_KEY_MARK, region->second, outer});
     }
     return number->second;
 }
 
 uint64_t Unit::chain_key(const DILocation *location) {
     const uint32_t chain = chain_of(location);
-    return chain == TARE_NONE ? 0 : chains[chain].key;
+    return chain == TARE_NONE ? TARE_KEY_MARK : chains[chain].key;
 }
 
 template <typename Access> static Access *unsanitized(Access *access) {
@@ -184,11 +184,19 @@ std::string Unit::table() const {
     return bytes + entries;
 }
 
-static Constant *section_bound(Module &module, StringRef name) {
-    auto *bound = cast<GlobalVariable>(module.getOrInsertGlobal(name, Type::getInt8Ty(module.getContext())));
-    bound->setLinkage(GlobalValue::ExternalWeakLinkage);
-    bound->setVisibility(GlobalValue::HiddenVisibility);
-    return bound;
+// A label that belongs to no code, from which the runtime finds the others. It stays as long as the table
+// does.
+static Constant *first_label(Module &module, GlobalVariable &table) {
+    IRBuilder<> builder(module.getContext());
+    Constant *contents =
+        ConstantStruct::getAnon({builder.getInt32(0), builder.getInt64(TARE_KEY_MARK)}, true);
+    auto *label = new GlobalVariable(module, contents->getType(), true, GlobalValue::InternalLinkage,
+                                     contents, "tare.label");
+    label->setSection(TARE_CHAIN_SECTION);
+    label->setAlignment(Align(1));
+    label->setMetadata(LLVMContext::MD_associated,
+                       MDNode::get(module.getContext(), ValueAsMetadata::get(&table)));
+    return label;
 }
 
 void Unit::finish() {
@@ -212,10 +220,10 @@ void Unit::finish() {
     spare->replaceAllUsesWith(block);
     spare->eraseFromParent();
 
-    descriptor->setInitializer(ConstantStruct::get(
-        descriptor_type(module.getContext()), builder.getInt32(TARE_ABI_VERSION), builder.getInt32(0), table,
-        block, section_bound(module, "__start_" TARE_CHAIN_SECTION),
-        section_bound(module, "__stop_" TARE_CHAIN_SECTION)));
+    Constant *label = first_label(module, *table);
+    descriptor->setInitializer(ConstantStruct::get(descriptor_type(module.getContext()),
+                                                   builder.getInt32(TARE_ABI_VERSION), builder.getInt32(0),
+                                                   table, block, label, label));
     if (!is_library) {
         // A local cell would get a relocation that only executables allow, yet such objects do end up in
         // libraries. For a weak one the linker picks the fast form where it can.

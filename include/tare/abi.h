@@ -12,7 +12,8 @@
 
 #define TARE_ABI_VERSION 1u
 #define TARE_NONE UINT32_MAX
-#define TARE_CHAIN_SECTION "tare_inlined"
+#define TARE_CHAIN_SECTION ".tare.inlined"
+#define TARE_KEY_MARK 0x7a3eu // the low 16 bits of every chain's key
 
 enum tare_region_kind { TARE_REGION_FUNCTION, TARE_REGION_LOOP }; // the runtime adds more
 enum tare_quantity { TARE_CALLS, TARE_ENTRIES, TARE_ITERATIONS };
@@ -51,7 +52,8 @@ struct tare_loop_entry {
 };
 
 // TARE_CHAIN_SECTION is an array of these, in no order. Each holds up to the next address that has one.
-// Key 0 is the empty chain.
+// The mark alone is the key of the empty chain. The section has no symbols for its bounds, since those would
+// keep the linker from dropping the functions that it refers to. It ends where the marks do.
 struct __attribute__((packed)) tare_chain_label {
     int32_t offset; // of the instruction, from this field
     uint64_t key;
@@ -70,7 +72,7 @@ struct tare_module {
     uint32_t number; // 0 until the runtime has met the unit
     const struct tare_table *table;
     struct tare_probe *spare;
-    const struct tare_chain_label *labels, *labels_end; // of the whole executable or library
+    const struct tare_chain_label *labels, *labels_end; // some of those of its executable or library
 };
 
 // A function whose twin is the runtime's, which saves compiling one. It takes at most four integers or

@@ -9,31 +9,61 @@ struct label {
 
 // A copy, since the library may be unloaded.
 struct tare_labels {
+    struct tare_labels *next;
+    const struct tare_chain_label *original;
+    uint64_t identity;
     _Atomic bool sorted;
     size_t count;
     struct label all[];
 };
 
-static struct tare_map by_contents;
+enum { PAGE = 4096 };
+
+static struct tare_labels *known_labels;
+
+// `neighbour` is known to be readable.
+static bool is_label(const struct tare_chain_label *label, const void *neighbour) {
+    const uintptr_t first = (uintptr_t)label, last = (uintptr_t)&label->key;
+    const bool is_near = first / PAGE == (uintptr_t)neighbour / PAGE && (last + 7) / PAGE == first / PAGE;
+    return (is_near || (tare_is_readable(first) && tare_is_readable(last))) &&
+           (uint16_t)label->key == TARE_KEY_MARK;
+}
+
+// Another library may be loaded where an earlier one was.
+static uint64_t identity_of(const struct tare_chain_label *first) {
+    enum { MOST_COMPARED = 256 };
+    size_t count = 0;
+    while (count < MOST_COMPARED && is_label(first + count, count ? first + count - 1 : NULL))
+        count++;
+    return tare_hash(0, (const char *)first, count * sizeof *first);
+}
 
 struct tare_labels *tare_labels_of(const struct tare_module *module) {
-    const size_t count = (size_t)(module->labels_end - module->labels);
-    if (count == 0)
+    const struct tare_chain_label *first = module->labels, *end = module->labels_end;
+    if (!first)
         return NULL;
-    // Another library may be loaded where an earlier one was.
-    const size_t sample = (count < 256 ? count : 256) * sizeof *module->labels;
-    const uint64_t identity =
-        tare_hash((uintptr_t)module->labels + (count << 48), (const char *)module->labels, sample);
-    struct tare_labels *labels = (void *)tare_map_get(&by_contents, identity);
-    if (labels || !(labels = tare_memory(sizeof *labels + count * sizeof(struct label))))
+    struct tare_labels *labels = known_labels;
+    while (labels && !(first >= labels->original && first < labels->original + labels->count &&
+                       identity_of(labels->original) == labels->identity))
+        labels = labels->next;
+    if (labels)
         return labels;
+    while (is_label(first - 1, first))
+        first--;
+    while (is_label(end, end > first ? end - 1 : NULL))
+        end++;
+    const size_t count = (size_t)(end - first);
+    if (!(labels = tare_memory(sizeof *labels + count * sizeof(struct label))))
+        return NULL;
+    labels->original = first;
+    labels->identity = identity_of(first);
     labels->count = count;
     for (size_t i = 0; i < count; i++) {
-        const struct tare_chain_label *label = &module->labels[i];
+        const struct tare_chain_label *label = &first[i];
         labels->all[i] = (struct label){(uintptr_t)label + (uintptr_t)(intptr_t)label->offset, label->key};
     }
-    tare_map_put(&by_contents, identity, (uintptr_t)labels);
-    return labels;
+    labels->next = known_labels;
+    return known_labels = labels;
 }
 
 // Shell's method, because qsort allocates.

@@ -4,7 +4,7 @@
 
 #include "tare/abi.h"
 
-// NULL if there are none. Needs the lock.
+// NULL without memory, or if the module has none. Needs the lock.
 struct tare_labels *tare_labels_of(const struct tare_module *module);
 
 // The key of the last label from `start` up to `address`, or 0. Takes the lock the first time, to sort them.

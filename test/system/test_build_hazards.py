@@ -1,3 +1,5 @@
+import platform
+
 import pytest
 
 from conftest import PROGRAMS
@@ -38,15 +40,36 @@ def test_every_kind_of_compiler_call_works_and_is_silent(lab):
     assert lab.measure(lab.folder / "b").calls == {"main": 1, "f": 1}
 
 
-@pytest.mark.parametrize("options", ["-fuse-ld=bfd", "-fuse-ld=lld", "-fno-pie -no-pie"])
+@pytest.mark.parametrize("options", ["-fuse-ld=bfd", "-fuse-ld=lld", "-fuse-ld=gold", "-fno-pie -no-pie"])
 def test_the_linker_still_drops_unused_functions(lab, options):
     source = lab.write("a.c", """
         void missing(void);
         void unused(void) { missing(); }
         double unused_too(double x) { return missing(), x; }
+        static void each(int n) { for (int i = 0; i < n; i++) missing(); }
+        void unused_with_a_region(int n) { each(n); each(n + 1); }
         int main(void) { return 0; }""")
-    program = lab.build(source, "-O2", "-ffunction-sections", "-Wl,--gc-sections", *options.split())
-    assert lab.measure(program).calls == {"main": 1}
+    options = "-O2", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections", *options.split()
+    assert lab.measure(lab.build(source, *options)).calls == {"main": 1}
+    assert lab.measure(lab.build("character.c", *options)).paths["main/parent/inlined/rare"]["calls"] == 5
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="these conventions are x86's")
+@pytest.mark.parametrize("convention", ['no_caller_saved_registers, target("general-regs-only")', "preserve_most",
+                                        "preserve_all", "ms_abi", "regcall", "vectorcall"])
+def test_functions_that_keep_registers_for_their_callers(lab, convention):
+    source = lab.write("a.c", f"""
+        #include <stdio.h>
+        __attribute__((noinline, {convention})) void bump(long *count) {{ ++*count; }}
+        int main(int count, char **words) {{
+            long a = 0, b = count, c = 2, d = 3, e = 4, f = 5, g = 6, h = 7;
+            double x = count, y = 0.5;
+            for (int i = 0; i < 50000; i++)
+                bump(&a), b += c, c ^= d, d += e, e ^= f, f += g, g ^= h, h += b, x += y, y = 1 - y / 2;
+            printf("%ld %ld %ld %f", a, b, h, x);
+        }}""")
+    expected, program = run(lab.build(source, "-O2", "-fwrapv", plain=True)).stdout, lab.build(source, "-O2", "-fwrapv")
+    assert [lab.run(program, mode=mode).stdout for mode in ("auto", "full")] == [expected] * 2
 
 
 def test_code_for_a_gpu_is_left_alone(lab):
