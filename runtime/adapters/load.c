@@ -1,89 +1,141 @@
 // Loads an adapter's module when its library appears in the process, at the start or through dlopen.
 #include "adapters/gcc/functions.h"
 #include "record/adapter.h"
+#include "record/system.h"
 
 #include <dlfcn.h>
-#include <errno.h>
+#include <gnu/lib-names.h>
 #include <link.h>
 #include <stdatomic.h>
 #include <string.h>
 
-struct module {
-    const char *library;   // how its file name starts
-    const char *built_for; // the whole name; "" if Tare was built without it
-    const char *path;
-    atomic_flag tried;
-};
+enum { MOST_LIBRARIES = 32 };
 
-static struct module modules[] = {
-    {"libmpi.so", TARE_MPI_LIBRARY, "$ORIGIN/tare-mpi.so", ATOMIC_FLAG_INIT},
-    {"liboshmem.so", TARE_SHMEM_LIBRARY, "$ORIGIN/tare-shmem.so", ATOMIC_FLAG_INIT},
+static struct module {
+    const char *mark;
+    const char *built_for; // the library's SONAME; "" if Tare was built without it
+    const char *name;
+    enum tare_incident if_untraced;
+    atomic_flag is_loaded, has_complained;
+} modules[] = {
+    {.mark = TARE_MARK_OF_MPI,
+     .built_for = TARE_MPI_LIBRARY,
+     .name = "tare-mpi.so",
+     .if_untraced = TARE_UNTRACED_MPI},
+    {.mark = TARE_MARK_OF_SHMEM,
+     .built_for = TARE_SHMEM_LIBRARY,
+     .name = "tare-shmem.so",
+     .if_untraced = TARE_UNTRACED_MPI},
     // The driver and not the runtime, which loads it at the first call: CUPTI would not survive a fork before
     // that.
-    {"libcuda.so", TARE_CUDA_DRIVER, "$ORIGIN/tare-cuda.so", ATOMIC_FLAG_INIT},
+    {.mark = TARE_MARK_OF_CUDA,
+     .built_for = TARE_CUDA_DRIVER,
+     .name = "tare-cuda.so",
+     .if_untraced = TARE_UNTRACED_CUDA},
 };
 
-enum { MODULE_COUNT = sizeof modules / sizeof *modules };
-
-struct search {
-    unsigned long long loads;
-    const char *found[MODULE_COUNT];
-};
-
-static _Atomic unsigned long long seen_loads;
-
-static int find_libraries(struct dl_phdr_info *info, size_t size, void *context) {
-    (void)size;
-    struct search *search = context;
-    search->loads = info->dlpi_adds;
-    const char *name = strrchr(info->dlpi_name, '/') ? strrchr(info->dlpi_name, '/') + 1 : info->dlpi_name;
-    for (size_t i = 0; i < MODULE_COUNT; i++)
-        if (strncmp(name, modules[i].library, strlen(modules[i].library)) == 0)
-            search->found[i] = name;
-    return search->loads == seen_loads;
-}
-
-static void load(const struct module *module, const char *found) {
-    // Asking for the library by the name that it was built for finds it under any file name.
-    if (!*module->built_for || !dlopen(module->built_for, RTLD_LAZY | RTLD_NOLOAD))
-        tare_adapter_say("the calls of %s are not traced: Tare was built for %s", found,
+static void load(struct module *module, const struct tare_library *library) {
+    char problem[TARE_PROBLEM_SIZE];
+    if (!*module->built_for || strcmp(library->soname, module->built_for) != 0) {
+        if (atomic_flag_test_and_set(&module->has_complained))
+            return;
+        tare_note_gap(module->if_untraced);
+        tare_adapter_say("the calls of %s are not traced: Tare was built for %s",
+                         library->is_executable ? "a library inside the executable" : library->soname,
                          *module->built_for ? module->built_for : "no such library");
-    else if (!dlopen(module->path, RTLD_LAZY | RTLD_NODELETE))
-        tare_adapter_say("the calls of %s are not traced: %s", found, dlerror());
-    dlerror();
-}
-
-__attribute__((noinline)) static void look_for_news(void) {
-    const int saved_errno = errno;
-    struct search search = {0};
-    dl_iterate_phdr(find_libraries, &search);
-    if (atomic_exchange(&seen_loads, search.loads) != search.loads) {
-        for (size_t i = 0; i < MODULE_COUNT; i++)
-            if (search.found[i] && !atomic_flag_test_and_set(&modules[i].tried))
-                load(&modules[i], search.found[i]);
-        tare_bind_again();
-        tare_load_symbols_if_wanted();
+    } else if (!atomic_flag_test_and_set(&module->is_loaded) &&
+               !tare_load_module(module->name, RTLD_LAZY, NULL, problem)) {
+        tare_note_gap(module->if_untraced);
+        tare_adapter_say("the calls of %s are not traced: %s", library->soname, problem);
     }
-    errno = saved_errno;
 }
 
-// What dlopen and dlsym do depends on who calls them, so these must end in a tail call. A library is hardly
-// ever used before a dlsym or another dlopen.
+__attribute__((noinline)) static void load_modules(void) {
+    struct tare_library libraries[MOST_LIBRARIES];
+    const size_t count = tare_marked_libraries(libraries, MOST_LIBRARIES);
+    for (struct module *module = modules; module < modules + sizeof modules / sizeof *modules; module++)
+        for (size_t i = 0; i < count; i++)
+            if (strcmp(libraries[i].mark, module->mark) == 0)
+                load(module, &libraries[i]);
+    tare_load_symbols_if_wanted();
+}
+
+static _Atomic unsigned served_batch;
+static TARE_THREAD_LOCAL const char *requested_by_middleware;
+
+static bool is_for_program(const void *caller) {
+    return !(tare_library_at(caller).kind & (TARE_IN_MIDDLEWARE | TARE_IN_OPENMP));
+}
+
+// Middleware calls the loader from its constructors, when it is not ready for a module.
+__attribute__((noinline)) static void look_for_news(const void *caller) {
+    const unsigned batch = tare_bind_again();
+    if (batch != served_batch && !requested_by_middleware && is_for_program(caller)) {
+        served_batch = batch;
+        load_modules();
+    }
+}
+
+// What the loader does depends on who calls it, so these must end in a tail call. A library is hardly ever
+// used before a dlsym or another dlopen.
 static void *watch_dlopen(const char *path, int flags) {
-    look_for_news();
+    look_for_news(__builtin_return_address(0));
+    if (path != requested_by_middleware)
+        tare_note_request(path,
+                          is_for_program(__builtin_return_address(0)) ? TARE_BY_PROGRAM : TARE_BY_MIDDLEWARE);
+    requested_by_middleware = NULL;
     return dlopen(path, flags);
+}
+
+// In front of another tool's dlopen, which would hide who is calling.
+static void *watch_middleware_dlopen(const char *path, int flags) {
+    static void *(*const volatile first_dlopen)(const char *, int) = dlopen; // a variable is not redirected
+    tare_note_request(path, TARE_BY_MIDDLEWARE);
+    requested_by_middleware = path;
+    return first_dlopen(path, flags);
 }
 
 static void *watch_dlsym(void *handle, const char *name) {
     if (handle != RTLD_NEXT) // those who ask for this are wrappers, and may be inside malloc
-        look_for_news();
+        look_for_news(__builtin_return_address(0));
     return dlsym(handle, name);
 }
 
-__attribute__((constructor(102))) static void start(void) {
-    static const struct tare_binding bindings[] = {{"dlopen", watch_dlopen}, {"dlsym", watch_dlsym}};
+static void *watch_dlvsym(void *handle, const char *name, const char *version) {
+    if (handle != RTLD_NEXT)
+        look_for_news(__builtin_return_address(0));
+    return dlvsym(handle, name, version);
+}
+
+// Programs find a library by asking where one of its functions is.
+static int watch_dladdr1(const void *address, Dl_info *info, void **extra, int flags) {
+    const char *name;
+    const int found = dladdr1(tare_wrapped_function(address, &name), info, extra, flags);
+    if (found && name) {
+        info->dli_sname = name;
+        info->dli_saddr = (void *)address;
+    }
+    return found;
+}
+
+static int watch_dladdr(const void *address, Dl_info *info) {
+    return watch_dladdr1(address, info, NULL, 0);
+}
+
+// After those of the adapters, so that all their tables are applied in one pass.
+__attribute__((constructor(103))) static void start(void) {
+    static const struct tare_binding bindings[] = {
+        TARE_BINDING("dlopen", watch_dlopen), TARE_BINDING("dlsym", watch_dlsym),
+        TARE_BINDING("dlvsym", watch_dlvsym), TARE_BINDING("dladdr", watch_dladdr),
+        TARE_BINDING("dladdr1", watch_dladdr1)};
+    static const struct tare_binding in_middleware[] = {TARE_BINDING("dlopen", watch_middleware_dlopen)};
     if (!tare_is_measuring())
         return;
-    tare_bind(bindings, sizeof bindings / sizeof *bindings, TARE_IN_PROGRAM | TARE_IN_CUDA_RUNTIME);
-    look_for_news();
+    if (tare_first_definer("dlopen", TARE_IN_ANY, NULL).address !=
+        tare_first_definer("dlopen", TARE_IN_C_LIBRARY, NULL).address)
+        tare_bind(in_middleware, 1, TARE_IN_MIDDLEWARE | TARE_IN_OPENMP);
+    tare_bind_library(LIBC_SO, bindings, sizeof bindings / sizeof *bindings,
+                      TARE_IN_ANY & ~TARE_IN_C_LIBRARY);
+    served_batch = tare_bind_again();
+    load_modules();
 }

@@ -2,7 +2,8 @@ set(sources buffer.c calibrate.c callers.c clock.c counters.c definitions.c disk
             labels.c lock.c map.c memory.c probe.c process.c run.c sampler.c settings.c sites.c slots.c stack.c storage.c
             surroundings.c thread.c unwind.c user.c)
 
-add_library(tare_runtime SHARED ${sources} accounts.c bind.c calls.c cheap_calls.c device.c job.c teams.c)
+add_library(tare_runtime SHARED ${sources} accounts.c calls.c cheap_calls.c device.c job.c teams.c)
+target_sources(tare_runtime PRIVATE bind/bind.c bind/loaded.c bind/memory.c bind/modules.c bind/object.c bind/queries.c)
 target_include_directories(tare_runtime SYSTEM PRIVATE ${OTF2_INCLUDE_DIRS}) # for its constants alone
 target_link_libraries(tare_runtime PRIVATE tare_filter tare_spool Threads::Threads ${CMAKE_DL_LIBS})
 # Without a SONAME a program remembers where this library is, and needs no search path.

@@ -4,6 +4,7 @@
 #ifndef TARE_RECORD_ADAPTER_H
 #define TARE_RECORD_ADAPTER_H
 
+#include "record/binding.h"
 #include "record/lifetime.h"
 #include "spool/format.h"
 #include "spool/operation.h"
@@ -25,23 +26,6 @@ struct tare_call {
      .kind = TARE_REGION_##kind_ | OTF2_REGION_ROLE_##role << 8 | (class_) << 16}
 #define TARE_CALL(name, file, kind, role) TARE_CALL_OF_CLASS(name, file, kind, role, TARE_CLASS_UNSET)
 
-// A function to put in the place of another, and the kinds of object to do so in.
-struct tare_binding {
-    const char *name;
-    void *replacement;
-};
-
-enum tare_object_kind {
-    TARE_IN_PROGRAM = 1,    // the executable and its libraries, but for the following
-    TARE_IN_OPENMP = 2,     // an OpenMP runtime
-    TARE_IN_MIDDLEWARE = 4, // MPI, OpenSHMEM, CUDA and what they are built on
-    TARE_IN_C_LIBRARY = 8,
-    TARE_IN_CUDA_RUNTIME = 16,
-};
-
-// Whether binding has met an object that calls the hooks of -finstrument-functions.
-extern _Atomic bool tare_hooks_are_imported;
-
 #pragma GCC visibility push(default)
 
 // Whether this process is to be measured; an adapter that is told no binds nothing.
@@ -59,17 +43,6 @@ uint32_t tare_reserve_thread(void);
 void tare_give_back_thread(uint32_t number);
 // As the kernel numbers threads; 0 if the thread has no record.
 int tare_thread_id(void);
-
-// Redirects these calls in the objects that are loaded now or later, but not in Tare's own: there the name
-// still means the real function. The table is sorted by name, and must stay.
-void tare_bind(const struct tare_binding *bindings, size_t count, unsigned object_kinds);
-// The same, and also in variables that were initialised with one of these functions and still hold it.
-void tare_bind_with_variables(const struct tare_binding *bindings, void *const *originals, size_t count,
-                              unsigned object_kinds);
-// Stores into a table of some object's, which the loader may have protected.
-void tare_bind_slot(void **slot, void *replacement);
-// Looks for objects that have been loaded since.
-void tare_bind_again(void);
 
 // Returns a token, or 0 if the call is not recorded; then neither must its operations be.
 // The frame dies with its caller's, as a function's does.

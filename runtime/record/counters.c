@@ -1,8 +1,10 @@
 #include "record/counters.h"
+#include "record/binding.h"
 #include "record/run.h"
 #include "record/system.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -16,10 +18,13 @@ static bool load_library(void) {
 #ifdef TARE_STATIC
     snprintf(problem, sizeof problem, "a statically linked program cannot load PAPI");
 #else
-    void *library = dlmopen(LM_ID_NEWLM, "$ORIGIN/tare-papi.so", RTLD_NOW);
+    char path[PATH_MAX];
+    const struct tare_loader_state state = tare_loader_work_begin();
+    void *library = dlmopen(LM_ID_NEWLM, tare_module_path("tare-papi.so", path), RTLD_NOW);
     tare_counter_source = library ? dlsym(library, "tare_papi") : NULL;
     if (!tare_counter_source)
         snprintf(problem, sizeof problem, "%s", dlerror());
+    tare_loader_work_end(state);
 #endif
     return tare_counter_source != NULL;
 }

@@ -24,7 +24,8 @@ def fake(tmp_path_factory):
     name = re.search(r"NEEDED +(libcupti\S+)", run("objdump", "-p", BUILD / "lib/tare/tare-cuda.so").stdout)[1]
     run(CC, "-shared", "-fPIC", *headers(), PROGRAMS / "fake_cupti.c", f"-Wl,-soname,{name},--default-symver",
         "-o", folder / name)
-    run(CC, "-shared", "-xc", "/dev/null", "-Wl,-soname,libcuda.so.1", "-o", folder / "libcuda.so.1")
+    run(CC, "-shared", "-xc", "-", "-Wl,-soname,libcuda.so.1", "-o", folder / "libcuda.so.1",
+        input="int cuInit(void) { return 0; }")
     return folder / name
 
 

@@ -7,6 +7,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <gnu/lib-names.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -158,17 +159,16 @@ static int close_and_forget(void *handle) {
 }
 
 void tare_load_symbols_if_wanted(void) {
-    static const struct tare_binding bindings[] = {{"dlclose", close_and_forget}};
+    static const struct tare_binding bindings[] = {TARE_BINDING("dlclose", close_and_forget)};
     static atomic_flag tried = ATOMIC_FLAG_INIT;
     if (!tare_hooks_are_imported || atomic_flag_test_and_set(&tried))
         return;
     loading = true;
-    void *module = dlopen("$ORIGIN/tare-symbols.so", RTLD_NOW);
-    if (module)
-        find_symbol = (tare_symbol_finder *)dlsym(module, "tare_find_symbol");
-    else
-        tare_adapter_say("functions compiled with -finstrument-functions are named by address: %s",
-                         dlerror());
+    char problem[TARE_PROBLEM_SIZE];
+    find_symbol =
+        (tare_symbol_finder *)tare_load_module("tare-symbols.so", RTLD_NOW, "tare_find_symbol", problem);
+    if (!find_symbol)
+        tare_adapter_say("functions compiled with -finstrument-functions are named by address: %s", problem);
     loading = false;
-    tare_bind(bindings, 1, TARE_IN_PROGRAM);
+    tare_bind_library(LIBC_SO, bindings, 1, TARE_IN_PROGRAM);
 }

@@ -1,4 +1,5 @@
 #include "adapters/io/files.h"
+#include "adapters/io/descriptors.h"
 #include "record/clock.h"
 #include "record/map.h"
 #include "record/run.h"
@@ -6,15 +7,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    MOST_DESCRIPTORS = 1 << 16,
     MOST_FILES = 1 << 13,
     EVENTS_PER_CALL = 12, // of the default mode's budget: a call with its records is that much trace
 };
@@ -25,37 +23,11 @@ struct tare_file {
     uint64_t key;
     _Atomic uint32_t scope; // plus 1
     _Atomic int open_in;    // the process whose trace has the handle open
-    int flags;              // of the latest open
+    _Atomic int flags;      // of the latest open
     char name[];
 };
 
-static struct tare_file *_Atomic by_descriptor[MOST_DESCRIPTORS];
 static struct tare_file ignored;
-static int process;
-
-static void note_process(void) {
-    process = getpid();
-}
-
-void tare_files_prepare(void) {
-    tare_accounts_prepare();
-    note_process();
-    tare_when_forked(note_process);
-}
-
-struct tare_file *tare_file_at(int descriptor) {
-    return (unsigned)descriptor < MOST_DESCRIPTORS ? by_descriptor[descriptor] : NULL;
-}
-
-// A child of vfork has descriptors of its own, but its parent's memory.
-void tare_set_file(int descriptor, struct tare_file *file) {
-    if (tare_file_at(descriptor) == file || getpid() != process)
-        return;
-    if ((unsigned)descriptor < MOST_DESCRIPTORS)
-        by_descriptor[descriptor] = file;
-    else if (descriptor >= 0)
-        tare_count_incident(TARE_LOST_ACCOUNTS, 1);
-}
 
 // Needs the lock.
 static struct tare_file *file_named(const char *name) {
@@ -77,28 +49,46 @@ static struct tare_file *file_named(const char *name) {
     return file;
 }
 
+// Without snprintf, which takes kilobytes of the stack.
+static const char *link_to(int descriptor) {
+    static const char folder[] = "/proc/self/fd/";
+    static char link[32];
+    char *start = link + sizeof link - 1;
+    do
+        *--start = (char)('0' + descriptor % 10);
+    while (descriptor /= 10);
+    return memcpy(start - strlen(folder), folder,
+                  strlen(folder)); // NOLINT(bugprone-not-null-terminated-result)
+}
+
 // The kernel knows the whole path, but asking costs as much as the open did, so the answer is kept.
-static struct tare_file *identify(int descriptor, const char *given) {
+struct tare_file *tare_identify_file(int descriptor, const struct stat *status, const char *given) {
     static struct tare_map by_identity;
     static uint32_t count;
-    struct stat status;
-    if (fstat(descriptor, &status) != 0 || !(S_ISREG(status.st_mode) || S_ISBLK(status.st_mode)))
+    if (!S_ISREG(status->st_mode) && !S_ISBLK(status->st_mode))
         return NULL;
-    const uint64_t identity = tare_hash(status.st_ino << 20 ^ status.st_dev, given, strlen(given));
+    const uint64_t identity = tare_hash(tare_identity_of(status), given, strlen(given));
     struct tare_file *file = (void *)tare_map_get(&by_identity, identity);
     if (!file) {
-        static char link[32], path[PATH_MAX];
+        static char path[PATH_MAX];
         sigset_t signals;
         tare_lock(&signals);
-        snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
-        const ssize_t length = status.st_nlink ? readlink(link, path, sizeof path - 1) : 0;
+        const ssize_t length = status->st_nlink ? readlink(link_to(descriptor), path, sizeof path - 1) : 0;
         path[length > 0 ? length : 0] = '\0';
-        file = file_named(length > 0 ? path : status.st_nlink ? given : "(temporary files)");
+        file = file_named(length > 0          ? path
+                          : !status->st_nlink ? "(temporary files)"
+                          : *given            ? given
+                                              : "(other files)");
         if (file && *given && count++ < 4 * MOST_FILES)
             tare_map_put(&by_identity, identity, (uintptr_t)file);
         tare_unlock(&signals);
     }
-    return file == &ignored ? NULL : file;
+    if (!file)
+        tare_note_incident(TARE_LOST_ACCOUNTS, 1);
+    if (!file || file == &ignored)
+        return NULL;
+    file->flags = fcntl(descriptor, F_GETFL);
+    return file;
 }
 
 static struct tare_subject describe(const void *file) {
@@ -129,7 +119,8 @@ static void operate_on(struct tare_file *file, struct tare_operation operation) 
     if (!file->scope)
         return;
     const struct tare_operation open = opening(file);
-    if (atomic_exchange(&file->open_in, operation.kind == TARE_FILE_CLOSE ? 0 : process) != process)
+    if (atomic_exchange(&file->open_in, operation.kind == TARE_FILE_CLOSE ? 0 : tare_files_process) !=
+        tare_files_process)
         tare_operate(&open);
     operation.scope = open.scope;
     if (operation.kind != TARE_FILE_OPEN)
@@ -139,13 +130,18 @@ static void operate_on(struct tare_file *file, struct tare_operation operation) 
 // The totals have every call. The trace has those that the mode can afford. `first` may be NULL.
 static void record(struct tare_io io, enum tare_file_use use, uint64_t bytes,
                    const struct tare_operation *first, struct tare_operation last) {
-    if (!io.file || tare_locked || !tare_run_is_open())
+    if (!io.file || tare_locked)
         return;
+    const bool is_recording = tare_is_recording(); // this makes a forked child's run
+    if (!tare_run_is_open()) {                     // I/O starts none, or each command of a script would
+        tare_note_incident(TARE_LOST_ACCOUNTS, bytes > 0);
+        return;
+    }
     const uint64_t end = tare_now(), ticks = end > io.start ? end - io.start : 0;
     const int saved_errno = errno;
     const bool is_traced =
-        tare_is_recording() && (ticks > tare_ticks(SLOW_NANOSECONDS) || tare_call_is_worth_timing(io.call) ||
-                                tare_call_is_affordable(io.call, EVENTS_PER_CALL));
+        is_recording && (ticks > tare_ticks(SLOW_NANOSECONDS) || tare_call_is_worth_timing(io.call) ||
+                         tare_call_is_affordable(io.call, EVENTS_PER_CALL));
     const uintptr_t token = is_traced ? tare_call_enter_since(io.call, io.start) : 0;
     if (token) {
         if (first)
@@ -163,24 +159,14 @@ static void record(struct tare_io io, enum tare_file_use use, uint64_t bytes,
     errno = saved_errno;
 }
 
-struct tare_io tare_io_begin(struct tare_call *call, int descriptor) {
-    struct tare_file *file = tare_file_at(descriptor);
-    return (struct tare_io){file, call, file ? tare_now() : 0};
+struct tare_io tare_io_begin(struct tare_call *call, struct tare_file *file) {
+    return (struct tare_io){file, call, file ? tare_now() : tare_sleep_begin()};
 }
 
 void tare_io_opened(int descriptor, const char *name, uint64_t start) {
     static struct tare_call call = IO_CALL("open", FILE_IO_METADATA);
-    if (descriptor < 0)
-        return;
-    const int saved_errno = errno;
-    struct tare_file *file =
-        tare_locked || tare_process->ended ? NULL : identify(descriptor, name ? name : "");
-    if (file)
-        file->flags = fcntl(descriptor, F_GETFL);
-    tare_set_file(descriptor, file);
-    record((struct tare_io){file, &call, start}, TARE_OTHER_USE, 0, NULL,
+    record((struct tare_io){tare_descriptor_opened(descriptor, name), &call, start}, TARE_OTHER_USE, 0, NULL,
            (struct tare_operation){.kind = TARE_FILE_OPEN});
-    errno = saved_errno;
 }
 
 long tare_io_moved(struct tare_io io, uint8_t mode, uint64_t asked, long result) {
@@ -190,6 +176,8 @@ long tare_io_moved(struct tare_io io, uint8_t mode, uint64_t asked, long result)
             io, mode == OTF2_IO_OPERATION_MODE_READ ? TARE_READING : TARE_WRITING, bytes,
             &(struct tare_operation){.kind = TARE_IO_BEGIN, .detail = mode, .bytes = asked, .id = io.start},
             (struct tare_operation){.kind = TARE_IO_COMPLETE, .bytes = bytes, .id = io.start});
+    else
+        tare_sleep_end(io.start);
     return result;
 }
 
@@ -207,10 +195,7 @@ void tare_io_sought(struct tare_io io, int64_t offset, int whence, int64_t posit
 
 struct tare_io tare_io_begin_close(int descriptor) {
     static struct tare_call call = IO_CALL("close", FILE_IO_METADATA);
-    struct tare_io io = tare_io_begin(&call, descriptor);
-    tare_set_file(descriptor, NULL);
-    io.file = tare_file_at(descriptor) ? NULL : io.file; // still there after vfork
-    return io;
+    return tare_io_begin(&call, tare_descriptor_closing(descriptor));
 }
 
 void tare_io_closed(struct tare_io io) {

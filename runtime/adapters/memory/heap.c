@@ -13,36 +13,71 @@
 #include <string.h>
 #include <sys/mman.h>
 
-// Blocks are found by their address in a shadow of the heap, which needs no lock and is as local as the heap
-// is. Few allocators hand out odd multiples of 8, so those have a shadow of their own.
+// Blocks are found by their address in a shadow of the heap, which is read without a lock and is as local as
+// the heap is. It is made piece by piece, so that it takes half of the heap's address space at most. Few
+// allocators hand out odd multiples of 8, so those have a shadow of their own.
 enum {
     ADDRESS_BITS = 48,
-    AREA_BITS = 28,
-    AREAS = 2 << (ADDRESS_BITS - AREA_BITS),
-    AREA_BLOCKS = 1 << (AREA_BITS - 4),
+    AREA_BITS = 32,
+    PIECE_BITS = 17,
+    AREAS = 1 << (ADDRESS_BITS - AREA_BITS),
+    AREA_PIECES = 2 << (AREA_BITS - PIECE_BITS),
+    PIECE_BLOCKS = 1 << (PIECE_BITS - 4),
     FIRST_STEP_SHIFT = 12,
     NEWS_SHIFT = 8, // a change is worth reading the clock for if it is this power of two below the peak
 };
 
-static struct tare_heap_block *_Atomic *areas;
+struct area {
+    struct tare_heap_block *_Atomic pieces[AREA_PIECES];
+};
+
+static struct area *_Atomic *areas;
 static struct tare_heap_file *_Atomic heap;
 static _Atomic bool heap_failed;
 static _Atomic uint64_t noted_bytes;
 
-static struct tare_heap_block *shadow_of(void *block, bool create) {
+static struct area *_Atomic *area_of(uintptr_t address) {
+    return &areas[(address >> AREA_BITS) % AREAS];
+}
+
+static struct tare_heap_block *_Atomic *piece_of(struct area *area, uintptr_t address) {
+    return &area->pieces[((address >> PIECE_BITS) * 2 + (address >> 3 & 1)) % AREA_PIECES];
+}
+
+static struct tare_heap_block *shadow_of(const void *block) {
     const uintptr_t address = (uintptr_t)block;
-    struct tare_heap_block *_Atomic *slot = &areas[((address >> AREA_BITS) * 2 + (address >> 3 & 1)) % AREAS];
-    struct tare_heap_block *area = *slot;
-    if (!area && create) {
-        const int saved_errno = errno;
-        struct tare_heap_block *made = tare_memory(AREA_BLOCKS * sizeof *made);
-        if (made && atomic_compare_exchange_strong(slot, &area, made))
-            area = made;
-        else if (made)
-            tare_unmap(made, AREA_BLOCKS * sizeof *made);
-        errno = saved_errno;
+    struct area *area = *area_of(address);
+    struct tare_heap_block *piece = area ? *piece_of(area, address) : NULL;
+    return piece ? &piece[address / 16 % PIECE_BLOCKS] : NULL;
+}
+
+// Pieces are cut from larger mappings, since a process may have only so many. Needs the lock.
+static struct tare_heap_block *new_piece(void) {
+    static struct tare_heap_block *spare;
+    static size_t spare_count, count;
+    if (!spare_count) {
+        const size_t wanted = count / 8 + 4;
+        spare = tare_memory(wanted * PIECE_BLOCKS * sizeof *spare);
+        spare_count = spare ? wanted : 0;
+        count += spare_count;
     }
-    return area ? &area[address / 16 % AREA_BLOCKS] : NULL;
+    return spare_count ? spare + --spare_count * PIECE_BLOCKS : NULL;
+}
+
+__attribute__((noinline)) static struct tare_heap_block *make_shadow_of(const void *block) {
+    if (tare_locked)
+        return NULL;
+    const uintptr_t address = (uintptr_t)block;
+    const int saved_errno = errno;
+    sigset_t signals;
+    tare_lock(&signals);
+    if (!*area_of(address))
+        *area_of(address) = tare_memory(sizeof(struct area));
+    if (*area_of(address) && !shadow_of(block))
+        *piece_of(*area_of(address), address) = new_piece();
+    tare_unlock(&signals);
+    errno = saved_errno;
+    return shadow_of(block);
 }
 
 // The peak and the heap's course take no lock. Of two threads that change them at one moment, either may win.
@@ -189,8 +224,8 @@ void tare_heap_add(void *address, size_t size, const void *caller, struct tare_h
 OWNED void tare_heap_restore(void *address, struct tare_heap_block block) {
     if (!block.account)
         return;
-    struct tare_heap_block *shadow = shadow_of(address, true);
-    if (!shadow) {
+    struct tare_heap_block *shadow = shadow_of(address);
+    if (!shadow && !(shadow = make_shadow_of(address))) {
         tare_count_incident(TARE_LOST_ACCOUNTS, 1);
         return;
     }
@@ -201,7 +236,7 @@ OWNED void tare_heap_restore(void *address, struct tare_heap_block block) {
 }
 
 OWNED struct tare_heap_block tare_heap_remove(void *address) {
-    struct tare_heap_block *shadow = shadow_of(address, false), block = {0};
+    struct tare_heap_block *shadow = shadow_of(address), block = {0};
     if (shadow && shadow->account) {
         block = *shadow;
         *shadow = (struct tare_heap_block){0};

@@ -5,6 +5,7 @@
 #include "record/adapter.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <errno.h>
 #include <fenv.h>
 #include <setjmp.h>
@@ -76,10 +77,11 @@ static void load_replayer(void) {
     if (room == MAP_FAILED)
         return;
     munmap(room, ROOM_TO_LOAD);
-    void *module = dlmopen(LM_ID_NEWLM, "$ORIGIN/tare-replay.so", RTLD_NOW);
+    char path[PATH_MAX];
+    const struct tare_loader_state state = tare_loader_work_begin();
+    void *module = dlmopen(LM_ID_NEWLM, tare_module_path("tare-replay.so", path), RTLD_NOW);
     replayer = module ? dlsym(module, "tare_replayer") : NULL;
-    if (!replayer)
-        dlerror();
+    tare_loader_work_end(state);
 }
 
 // If any rank cannot, none does, and the last to exit finishes the run alone.

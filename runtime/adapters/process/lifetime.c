@@ -1,6 +1,8 @@
 // The calls that copy, replace or end the process without its handlers of fork and exit.
+#include "adapters/io/files.h"
 #include "record/adapter.h"
 
+#include <gnu/lib-names.h>
 #include <linux/sched.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -57,7 +59,7 @@ static bool forks(long number, long first, long second) {
 static long watch_syscall(long number, long first, long second, long third, long fourth, long fifth,
                           long sixth) {
     if (!forks(number, first, second))
-        return syscall(number, first, second, third, fourth, fifth, sixth);
+        return tare_io_syscall(number, first, second, third, fourth, fifth, sixth);
     tare_before_fork();
     const long child = syscall(number, first, second, third, fourth, fifth);
     tare_after_fork(child == 0);
@@ -140,5 +142,5 @@ __attribute__((constructor(102))) static void start(void) {
     if (!tare_is_measuring())
         return;
     at_quick_exit(after_quick_exit_handlers);
-    tare_bind(bindings, sizeof bindings / sizeof *bindings, TARE_IN_PROGRAM);
+    tare_bind_library(LIBC_SO, bindings, sizeof bindings / sizeof *bindings, TARE_IN_PROGRAM);
 }

@@ -1,6 +1,7 @@
 // The program's alternate stack for signals. Tare's stands in while it has none, and stays out of sight.
 #include "record/adapter.h"
 
+#include <gnu/lib-names.h>
 #include <signal.h>
 
 static int watch_sigaltstack(const stack_t *wanted, stack_t *old) {
@@ -15,5 +16,5 @@ static int watch_sigaltstack(const stack_t *wanted, stack_t *old) {
 __attribute__((constructor(102))) static void start(void) {
     static const struct tare_binding bindings[] = {{.name = "sigaltstack", .replacement = watch_sigaltstack}};
     if (tare_is_measuring())
-        tare_bind(bindings, 1, TARE_IN_PROGRAM);
+        tare_bind_library(LIBC_SO, bindings, 1, TARE_IN_PROGRAM);
 }

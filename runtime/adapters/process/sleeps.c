@@ -2,9 +2,11 @@
 // caller.
 #include "record/adapter.h"
 
+#include <gnu/lib-names.h>
+
 // clang-format off
 #define SLEEPS(X)                                                                                            \
-    X(__poll_chk) X(__ppoll_chk) X(__recv_chk) X(__recvfrom_chk) X(accept) X(accept4) X(clock_nanosleep)     \
+    X(__poll_chk) X(__ppoll_chk) X(__recv_chk) X(__recvfrom_chk) X(clock_nanosleep)     \
     X(connect) X(epoll_pwait) X(epoll_wait) X(flock) X(lockf) X(msgrcv) X(nanosleep) X(pause) X(pclose)      \
     X(poll) X(ppoll) X(pselect) X(recv) X(recvfrom) X(recvmsg) X(select) X(sem_clockwait) X(sem_timedwait)   \
     X(sem_wait) X(semop) X(send) X(sendmsg) X(sendto) X(sigsuspend) X(sigtimedwait) X(sigwait)               \
@@ -26,5 +28,5 @@ __attribute__((constructor(102))) static void start(void) {
 #define BINDING(function) {.name = #function, .replacement = watch_##function},
     static const struct tare_binding bindings[] = {SLEEPS(BINDING)};
     if (tare_is_measuring())
-        tare_bind(bindings, sizeof bindings / sizeof *bindings, TARE_IN_PROGRAM);
+        tare_bind_library(LIBC_SO, bindings, sizeof bindings / sizeof *bindings, TARE_IN_PROGRAM);
 }

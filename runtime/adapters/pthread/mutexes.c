@@ -137,10 +137,14 @@ static int wake_all(pthread_cond_t *condition) {
 
 __attribute__((constructor(102))) static void start(void) {
     static const struct tare_binding bindings[] = {
-        {"pthread_cond_broadcast", wake_all},      {"pthread_cond_clockwait", wait_on_clock},
-        {"pthread_cond_signal", wake_one},         {"pthread_cond_timedwait", wait_until},
-        {"pthread_cond_wait", wait_for_condition}, {"pthread_mutex_lock", lock},
-        {"pthread_mutex_trylock", try_lock},       {"pthread_mutex_unlock", unlock},
+        TARE_BINDING("pthread_cond_broadcast", wake_all),
+        TARE_BINDING("pthread_cond_clockwait", wait_on_clock),
+        TARE_BINDING("pthread_cond_signal", wake_one),
+        TARE_BINDING("pthread_cond_timedwait", wait_until),
+        TARE_BINDING("pthread_cond_wait", wait_for_condition),
+        TARE_BINDING("pthread_mutex_lock", lock),
+        TARE_BINDING("pthread_mutex_trylock", try_lock),
+        TARE_BINDING("pthread_mutex_unlock", unlock),
     };
     if (tare_is_measuring())
         tare_bind(bindings, sizeof bindings / sizeof *bindings, TARE_IN_PROGRAM);

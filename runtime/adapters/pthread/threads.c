@@ -150,11 +150,11 @@ static int wait_at_barrier(pthread_barrier_t *barrier) {
 }
 
 __attribute__((constructor(102))) static void start(void) {
-    static const struct tare_binding in_program[] = {{"pthread_barrier_init", make_barrier},
-                                                     {"pthread_barrier_wait", wait_at_barrier},
-                                                     {"pthread_create", create_for_program},
-                                                     {"pthread_join", join}};
-    static const struct tare_binding in_openmp[] = {{"pthread_create", create_for_runtime}};
+    static const struct tare_binding in_program[] = {TARE_BINDING("pthread_barrier_init", make_barrier),
+                                                     TARE_BINDING("pthread_barrier_wait", wait_at_barrier),
+                                                     TARE_BINDING("pthread_create", create_for_program),
+                                                     TARE_BINDING("pthread_join", join)};
+    static const struct tare_binding in_openmp[] = {TARE_BINDING("pthread_create", create_for_runtime)};
     if (!tare_is_measuring())
         return;
     tare_bind(in_program, sizeof in_program / sizeof *in_program, TARE_IN_PROGRAM);

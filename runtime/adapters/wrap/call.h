@@ -15,7 +15,6 @@ struct call {
 // succeeds. A brief one is entered by enter_with.
 #define WRAP_TOKEN_plain tare_call_enter(&region)
 #define WRAP_TOKEN_cheap (tare_call_is_worth_timing(&region) ? tare_call_enter(&region) : 0)
-#define WRAP_TOKEN_converts WRAP_TOKEN_cheap
 #define WRAP_TOKEN_starts WRAP_TOKEN_plain
 #define WRAP_TOKEN_ends WRAP_TOKEN_plain
 #define WRAP_TOKEN_polls 0
@@ -65,7 +64,7 @@ void end_poll(struct call *call, bool succeeded);
 extern struct tare_binding wrappers[];
 extern const size_t wrapper_count;
 
-// Binds the wrappers, but leaves the first names to another tool that has taken them, and calls the second.
+// Another tool that has taken the first names keeps them, and reaches the wrappers by the second.
 void bind_wrappers(const char *library);
 
 #endif

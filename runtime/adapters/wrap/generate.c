@@ -12,11 +12,12 @@
 //       ) a statement after it, always
 //       > a statement after it, if the call is recorded and succeeded
 //
-// Both of a function's names are bound, since Fortran bindings call the second; with the manner `converts`,
-// which is for their helpers, only the first. In statements, $1 is the first argument, $-1 the last, \1 the
-// pattern's first group, and $Type the first argument of that type ($Type* of that pointer type), or NULL.
-// The manners `starts`, `ends` and `polls` give the region that class; any other call has the class `waits`.
-// The included header defines WRAP_ENTER, WRAP_LEAVE and WRAP_SUCCEEDED.
+// Both of a function's names are bound, since Fortran bindings call the second. But they also call `cheap`
+// functions for themselves, and skip some that the user calls. So if such a rule has no statements, the
+// Fortran routine is wrapped instead. In statements, $1 is the first argument, $-1 the last, \1 the pattern's
+// first group, and $Type the first argument of that type ($Type* of that pointer type), or NULL. The manners
+// `starts`, `ends` and `polls` give the region that class; any other call has the class `waits`. The included
+// header defines WRAP_ENTER, WRAP_LEAVE and WRAP_SUCCEEDED.
 #include <glib.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -140,9 +141,43 @@ static void write_wrapper(GString *output, const char *name, const char *result,
     g_string_append_printf(output, "    WRAP_LEAVE();\n%s}\n", returns ? "    return result;\n" : "");
 }
 
-static gboolean write_binding(void *name, void *wrapped, void *output) {
-    g_string_append_printf(output, "    {\"%s\", wrap_%s},\n", (char *)name, (char *)wrapped);
-    return false;
+// Fortran passes addresses: those of the arguments and of the status, and then the length of each string. It
+// does no harm to pass on more than there are.
+static void write_fortran_wrapper(GString *output, GString *bindings, const char *name, const char *result,
+                                  const char *list, const struct rule *rule) {
+    g_autoptr(GPtrArray) types = parameter_types(list);
+    unsigned count = types->len + 1;
+    for (unsigned i = 0; i < types->len; i++)
+        count += strstr(types->pdata[i], "char") != NULL;
+    g_autoptr(GString) parameters = g_string_new(NULL), arguments = g_string_new(NULL);
+    for (unsigned i = 1; i <= count; i++) {
+        g_string_append_printf(parameters, "%svoid *a%u", i > 1 ? ", " : "", i);
+        g_string_append_printf(arguments, "%sa%u", i > 1 ? ", " : "", i);
+    }
+    g_autofree char *routine = g_ascii_strdown(name, -1);
+    g_string_append_printf(output, "\nstatic %s (*real_%s)(%s);\n", result, routine, parameters->str);
+    g_string_append_printf(output, "static %s wrap_%s(%s) {\n    WRAP_ENTER(\"%s\", %s, %s, %s);\n", result,
+                           routine, parameters->str, name + 1, rule->role, class_of(rule), rule->manner);
+    g_string_append_printf(output, "    %s result = real_%s(%s);\n    WRAP_LEAVE();\n    return result;\n}\n",
+                           result, routine, arguments->str);
+    // Its other names, and the one that `use mpi_f08` calls, are aliases.
+    g_string_append_printf(bindings, "    {.name = \"%s_\", .replacement = wrap_%s, .original = &real_%s},\n",
+                           routine, routine, routine);
+}
+
+static void write_function(GString *output, GString *bindings, char **parts, const struct rule *rule,
+                           const GMatchInfo *match) {
+    const char *result = g_strstrip(parts[1]), *name = parts[2];
+    const bool is_in_fortran =
+        g_str_has_prefix(name, "PMPI_") && g_str_equal(rule->manner, "cheap") && !rule->statements->len;
+    write_wrapper(output, name, result, parts[3], rule, match);
+    // The second name comes last, so that it is the one that a wrapper of both stands for.
+    for (int skipped = 1; skipped >= 0; skipped--)
+        g_string_append_printf(bindings, "    {.name = \"%s\", .replacement = wrap_%s, .except_in = %s},\n",
+                               name + skipped, name + 1, is_in_fortran ? "TARE_IN_FORTRAN_BINDINGS" : "0");
+    if (is_in_fortran &&
+        !g_regex_match_simple("^PMPI_T_|_(f2c|c2f|c2f08|f082c)$", name, 0, 0)) // these are C's alone
+        write_fortran_wrapper(output, bindings, name, result, parts[3], rule);
 }
 
 int main(int count, char **arguments) {
@@ -157,25 +192,24 @@ int main(int count, char **arguments) {
     g_autofree char *shape =
         g_strdup_printf("(?<=[;}]) *([\\w ]+?[ *]+)(%s\\w+) ?\\(([^()]*)\\) ?(?=;)", prefix);
     g_autoptr(GRegex) prototype = g_regex_new(shape, 0, 0, NULL);
-    g_autoptr(GTree) bindings = g_tree_new((GCompareFunc)g_strcmp0);
+    g_autoptr(GHashTable) written = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GString) bindings = g_string_new(NULL);
     g_autoptr(GMatchInfo) found = NULL;
     for (g_regex_match(prototype, header, 0, &found); g_match_info_matches(found);
          g_match_info_next(found, NULL)) {
         char **parts = g_match_info_fetch_all(found), *name = parts[2];
-        for (unsigned i = 0; i < rules->len && !g_tree_lookup(bindings, name + 1); i++) {
+        for (unsigned i = 0; i < rules->len && !g_hash_table_contains(written, name); i++) {
             const struct rule *rule = &g_array_index(rules, struct rule, i);
             g_autoptr(GMatchInfo) match = NULL;
             if (!g_regex_match(rule->pattern, name + strlen(prefix), 0, &match))
                 continue;
-            write_wrapper(output, name, g_strstrip(parts[1]), parts[3], rule, match);
-            g_tree_insert(bindings, name + 1, name + 1);
-            if (!g_str_equal(rule->manner, "converts"))
-                g_tree_insert(bindings, name, name + 1);
+            write_function(output, bindings, parts, rule, match);
+            g_hash_table_add(written, name);
         }
         g_free(parts);
     }
     g_string_append(output, "\nstruct tare_binding wrappers[] = {\n");
-    g_tree_foreach(bindings, write_binding, output);
+    g_string_append(output, bindings->str);
     g_string_append(output, "};\nconst size_t wrapper_count = sizeof wrappers / sizeof *wrappers;\n");
     return g_file_set_contents(arguments[4], output->str, -1, NULL) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
