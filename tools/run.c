@@ -27,6 +27,11 @@ static enum status run_program(char **operands, GError **error) {
     g_autofree char *runtime = library_path("libtare-runtime.so"),
                     *preload = others ? g_strconcat(others, ":", runtime, NULL) : g_strdup(runtime);
     g_setenv("LD_PRELOAD", preload, true);
+    // GCC's AddressSanitizer insists on being the first library, lest another take the names that it defines.
+    // The runtime defines none of them.
+    const char *sanitizer = g_getenv("ASAN_OPTIONS");
+    g_autofree char *lenient = g_strjoin(":", "verify_asan_link_order=0", sanitizer, NULL);
+    g_setenv("ASAN_OPTIONS", lenient, true);
     execvp(operands[0], operands);
     tare_set_error(error, "cannot run %s: %s", operands[0], g_strerror(errno));
     return BAD_INPUT;

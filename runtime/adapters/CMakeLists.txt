@@ -9,7 +9,14 @@ if(TARE_OMPT_HEADER)
     # A copy, because the headers beside it are Clang's own.
     configure_file(${TARE_OMPT_HEADER} ompt/omp-tools.h COPYONLY)
     target_include_directories(tare_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/ompt)
-    target_sources(tare_runtime PRIVATE openmp/constructs.c openmp/locks.c openmp/ompt.c openmp/tasks.c openmp/teams.c)
+    target_sources(tare_runtime PRIVATE openmp/constructs.c openmp/locks.c openmp/ompt.c openmp/other_tool.c
+                                        openmp/tasks.c openmp/teams.c)
+    get_filename_component(folder ${TARE_OMPT_HEADER} DIRECTORY)
+    configure_file(${folder}/ompt-multiplex.h ompt/ompt-multiplex.h COPYONLY)
+    add_library(tare_two_tools MODULE openmp/two_tools.c)
+    target_include_directories(tare_two_tools SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/ompt)
+    target_link_libraries(tare_two_tools PRIVATE ${CMAKE_DL_LIBS})
+    set_target_properties(tare_two_tools PROPERTIES PREFIX "" OUTPUT_NAME tare-two-tools)
 endif()
 target_compile_definitions(tare_runtime PRIVATE TARE_MPI_LIBRARY="${TARE_MPI_LIBRARY}"
                                                 TARE_SHMEM_LIBRARY="${TARE_SHMEM_LIBRARY}")

@@ -152,6 +152,10 @@ static void end_thread(void *value) {
     const int saved_errno = errno;
     if (tare_is_unnoticed_child() && !(thread = tare_thread()))
         return;
+    if (thread->busy) { // it was cancelled in a probe, which has published whole records only
+        tare_forget_operations(thread);
+        thread->busy = 0;
+    }
     tare_thread_stop(thread);
     tare_stop_timer(thread);
     sigset_t signals;

@@ -121,8 +121,8 @@ enum tare_mode { TARE_MODE_AUTO, TARE_MODE_FULL, TARE_MODE_PROFILE, TARE_MODE_OF
     X(UNSEEN_IO, "unseen_io",                                                                                \
       "What goes through mapped files and asynchronous I/O is not among the files' bytes. Such calls")       \
     X(NOT_REDIRECTED, "not_redirected",                                                                      \
-      "Files, memory, locks and MPI are not measured where calls cannot be redirected, "                     \
-      "as in a statically linked program. Such processes")                                                   \
+      "Files, memory, locks and MPI are not measured in a statically linked program, and locks not in one "  \
+      "that has its own, as with Clang's sanitizers. Such processes")                                        \
     X(FORKS, "forks",                                                                                        \
       "Forked children are not in this report. One that did measured work has a run inside this one, named " \
       "child-PID. Forks")                                                                                    \

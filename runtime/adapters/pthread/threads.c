@@ -14,6 +14,8 @@ struct start {
     struct start *next_spare;
 };
 
+const void *_Atomic tare_traced_openmp;
+
 static struct tare_map ids, barrier_sizes; // by pthread_t, and by address
 
 static void put(struct tare_map *map, uintptr_t key, uint64_t value) {
@@ -106,23 +108,52 @@ static int create_for_program(pthread_t *thread, const pthread_attr_t *attribute
 
 static int create_for_runtime(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),
                               void *argument) {
+    if (tare_library_at(__builtin_return_address(0)).identity != tare_traced_openmp)
+        tare_note_gap(TARE_UNTRACED_OPENMP);
     return create(NULL, thread, attributes, routine, argument);
 }
 
-static int join(pthread_t thread, void **value) {
-    static struct tare_call call = PTHREAD_CALL("pthread_join", THREAD_WAIT);
-    const uintptr_t token = tare_is_recording() ? tare_call_enter(&call) : 0;
-    // Now, because once the thread is joined its name may go to a new one.
-    const uint64_t id = token ? tare_map_get(&ids, (uintptr_t)thread) : 0;
-    if (id)
-        put(&ids, (uintptr_t)thread, 0);
-    const int result = pthread_join(thread, value);
+// The thread's name may have gone to a new one by now.
+static void end_join(uintptr_t token, pthread_t thread, uint64_t id, int result) {
     if (id && result == 0) {
         const struct tare_operation operation = about_thread(TARE_THREAD_WAIT, id);
         tare_operate_now(&operation);
+        sigset_t signals;
+        tare_lock(&signals);
+        if (tare_map_get(&ids, (uintptr_t)thread) == id)
+            tare_map_put(&ids, (uintptr_t)thread, 0);
+        tare_unlock(&signals);
     }
     tare_call_leave(token, id && result == 0);
-    return result;
+}
+
+// A join that fails or is cancelled leaves the thread to be joined by another.
+#define JOIN(name, is_timed, ...)                                                                            \
+    static struct tare_call call = PTHREAD_CALL(#name, THREAD_WAIT);                                         \
+    uintptr_t token = (is_timed) && tare_is_recording() ? tare_call_enter(&call) : 0;                        \
+    const uint64_t id = tare_map_get(&ids, (uintptr_t)thread);                                               \
+    const int result = name(thread, value, ##__VA_ARGS__);                                                   \
+    if (!(is_timed) && result == 0 && tare_is_recording())                                                   \
+        token = tare_call_enter(&call);                                                                      \
+    else if (!(is_timed))                                                                                    \
+        tare_call_count(&call);                                                                              \
+    end_join(token, thread, token ? id : 0, result);                                                         \
+    return result
+
+static int join(pthread_t thread, void **value) {
+    JOIN(pthread_join, true);
+}
+
+static int try_to_join(pthread_t thread, void **value) {
+    JOIN(pthread_tryjoin_np, false);
+}
+
+static int join_until(pthread_t thread, void **value, const struct timespec *deadline) {
+    JOIN(pthread_timedjoin_np, true, deadline);
+}
+
+static int join_on_clock(pthread_t thread, void **value, clockid_t clock, const struct timespec *deadline) {
+    JOIN(pthread_clockjoin_np, true, clock, deadline);
 }
 
 // One that is shared between processes counts as having one member here.
@@ -153,10 +184,15 @@ __attribute__((constructor(102))) static void start(void) {
     static const struct tare_binding in_program[] = {TARE_BINDING("pthread_barrier_init", make_barrier),
                                                      TARE_BINDING("pthread_barrier_wait", wait_at_barrier),
                                                      TARE_BINDING("pthread_create", create_for_program),
-                                                     TARE_BINDING("pthread_join", join)};
+                                                     TARE_BINDING("pthread_join", join),
+                                                     TARE_BINDING("pthread_tryjoin_np", try_to_join),
+                                                     TARE_BINDING("pthread_timedjoin_np", join_until),
+                                                     TARE_BINDING("pthread_clockjoin_np", join_on_clock)};
     static const struct tare_binding in_openmp[] = {TARE_BINDING("pthread_create", create_for_runtime)};
     if (!tare_is_measuring())
         return;
+    if (tare_first_definer("pthread_create", TARE_IN_ANY, NULL).is_executable) // as Clang's sanitizers do
+        tare_note_gap(TARE_NOT_REDIRECTED);
     tare_bind(in_program, sizeof in_program / sizeof *in_program, TARE_IN_PROGRAM);
     tare_bind(in_openmp, 1, TARE_IN_OPENMP);
 }
