@@ -4,6 +4,7 @@
 #include "common/summary.h"
 #include "report/report.h"
 #include "trace/finish/finish.h"
+#include "trace/spool/spool.h"
 
 static enum status recover(char **operands, GError **error) {
     g_auto(Run) run = {0};

@@ -27,13 +27,12 @@ static void clear_sweep(struct sweep *sweep) {
 static bool take_values(const char *name, char **values, GError **error) {
     for (char **value = values; *value; value++) {
         double number;
-        char *end;
         if (!tare_parse_number(g_strstrip(*value), &number))
             return tare_fail(error, "--vary gives %s the value \"%s\", which is not a number", name, *value);
         if (value > values && (*value)[0] == '0' && strspn(*value, G_CSET_DIGITS) == 3)
             return tare_fail(error, "--vary gives %s the values %s and %s; write thousands without a comma",
                              name, value[-1], *value);
-        if (g_ascii_strtod(*value, &end) != number || *end) {
+        if (!tare_parse_plain_number(*value, &(double){0})) {
             g_free(*value);
             *value = g_strdup(format_real(number, 15));
         }

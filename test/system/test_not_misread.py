@@ -64,6 +64,7 @@ def test_typed_parameters_are_understood_or_told(lab):
     text = words(tare("report", lab.last).stdout)
     assert "ratio=1,5 is kept as text" in text and "is not used: fast" in text
     assert "ratio=1,5, fast" in words(tare("runs", "--long", lab.last).stdout)
+    assert "thousands" in tare("report", "--ranks", "0-1,023", lab.last, status=2).stderr
 
     def sweep(values, *options, **keywords):
         return tare("sweep", "--repeat", 1, "--json", *options, "--vary", values, program, "{n}", cwd=lab.folder,

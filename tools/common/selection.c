@@ -4,6 +4,9 @@
 
 static bool parse_ranks(struct selection *selection, const char *text, GError **error) {
     selection->ranks = g_array_new(false, false, sizeof(guint64));
+    if (g_regex_match_simple("\\b[1-9]\\d{0,2},0\\d\\d\\b", text, 0, 0))
+        return tare_fail(error, "--ranks: commas divide \"%s\" into ranks; write thousands without one",
+                         text);
     g_auto(GStrv) ranges = g_strsplit(text, ",", -1);
     for (char **range = ranges; *range; range++) {
         g_auto(GStrv) ends = g_strsplit(*range, "-", 2);

@@ -17,8 +17,7 @@ void clear_summary(Summary *summary) {
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_ptr_array_unref(summary->processes);
-    g_hash_table_unref(summary->value_index);
-    g_hash_table_unref(summary->route_index);
+    g_hash_table_unref(summary->index);
     g_free(summary->regions);
     g_free(summary->loops);
     g_free(summary->on_thread);
@@ -41,8 +40,7 @@ static void take_run(void *context, struct tare_run_profile *run) {
     summary->routes = NEW_ROWS(struct route);
     summary->parameters = NEW_ROWS(struct tare_parameter);
     summary->processes = g_ptr_array_new_with_free_func((GDestroyNotify)tare_process_profile_free);
-    summary->value_index = new_row_index();
-    summary->route_index = new_row_index();
+    summary->index = new_row_index();
 }
 
 static void take_tree(Summary *summary, struct thread_totals *thread) {
@@ -78,8 +76,8 @@ static void take_counts(Summary *summary, const struct tare_thread_profile *thre
         const bool is_inward = traffic->way == TARE_BY_GET;
         const struct route first = {traffic->way, .from = is_inward ? traffic->peer : thread->rank,
                                     .to = is_inward ? thread->rank : traffic->peer};
-        struct route *route = obtain_row(summary->routes, summary->route_index, &first, "%u %u %u", first.way,
-                                         first.from, first.to);
+        struct route *route =
+            obtain_row(summary->routes, summary->index, &first, "%u %u %u", first.way, first.from, first.to);
         route->count += traffic->count;
         route->bytes += traffic->bytes;
     }
@@ -89,15 +87,19 @@ static void take_counts(Summary *summary, const struct tare_thread_profile *thre
 static void take_values(Summary *summary, const struct tare_thread_profile *thread) {
     TARE_FOR_EACH (const struct tare_value, value, thread->values) {
         const struct tare_value first = {value->name, .min = NAN, .max = NAN, .last = value->last};
-        struct tare_value *all = obtain_row(summary->values, summary->value_index, &first, "%s", value->name);
+        struct tare_value *all = obtain_row(summary->values, summary->index, &first, "value %s", value->name);
         all->count += value->count;
         all->sum += value->sum;
         all->min = fmin(all->min, value->min);
         all->max = fmax(all->max, value->max);
     }
-    TARE_FOR_EACH (const struct tare_parameter, parameter, thread->parameters)
-        if (!tare_find_parameter(summary->parameters, parameter->name))
-            g_array_append_vals(summary->parameters, parameter, 1);
+    const uint32_t of_others = summary->parameters->len;
+    TARE_FOR_EACH (const struct tare_parameter, parameter, thread->parameters) {
+        struct tare_parameter *known =
+            obtain_row(summary->parameters, summary->index, parameter, "parameter %s", parameter->name);
+        if (known >= &g_array_index(summary->parameters, struct tare_parameter, of_others))
+            *known = *parameter;
+    }
 }
 
 static void take_thread(void *context, struct tare_thread_profile *thread) {

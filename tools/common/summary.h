@@ -43,7 +43,7 @@ typedef struct {
     uint64_t incidents[TARE_INCIDENT_COUNT];
     double runtime, raw_runtime;
 
-    GHashTable *value_index, *route_index;
+    GHashTable *index; // of the values, routes and parameters
     double *on_thread; // by region, while a thread is added
 } Summary;
 

@@ -6,7 +6,7 @@
 static const double LARGEST_VALUE = 1e100;
 
 struct setting {
-    GArray *parameters;
+    GArray *parameters, *by_name;
     const char *source; // where it was first seen
 };
 
@@ -39,8 +39,10 @@ void clear_dataset(Dataset *dataset) {
     g_hash_table_unref(dataset->setting_numbers);
     g_hash_table_unref(dataset->series_by_name);
     g_array_unref(dataset->points);
-    TARE_FOR_EACH (struct setting, setting, dataset->settings)
+    TARE_FOR_EACH (struct setting, setting, dataset->settings) {
         g_array_unref(setting->parameters);
+        g_array_unref(setting->by_name);
+    }
     g_array_unref(dataset->settings);
     g_clear_pointer(&dataset->series, g_ptr_array_unref);
 }
@@ -58,7 +60,7 @@ bool obtain_point(Dataset *dataset, GArray *parameters, const char *source, uint
     struct setting *setting =
         obtain_row(dataset->settings, dataset->setting_numbers, &(struct setting){0}, "%s", key->str);
     if (!setting->parameters)
-        *setting = (struct setting){g_array_ref(parameters), tare_intern(source)};
+        *setting = (struct setting){g_array_ref(parameters), g_array_ref(sorted), tare_intern(source)};
     *point = (uint32_t)(setting - (struct setting *)dataset->settings->data);
     return *point < MOST_POINTS || tare_fail(error, "there are more than %d different points", MOST_POINTS);
 }
@@ -97,7 +99,10 @@ bool add_sample(struct series *series, uint32_t point, double value, GError **er
 
 // NULL if that point was given without it.
 static const struct tare_parameter *given_at(const Dataset *dataset, uint32_t point, const char *name) {
-    return tare_find_parameter(g_array_index(dataset->settings, struct setting, point).parameters, name);
+    GArray *sorted = g_array_index(dataset->settings, struct setting, point).by_name;
+    guint index;
+    const bool found = g_array_binary_search(sorted, &(struct tare_parameter){.name = name}, by_name, &index);
+    return found ? &g_array_index(sorted, struct tare_parameter, index) : NULL;
 }
 
 static bool varies(const Dataset *dataset, const char *name) {

@@ -16,7 +16,7 @@ static char *next_word(char **rest) {
 }
 
 static bool take_number(const char *word, double *number, GError **error) {
-    return tare_parse_number(word, number) ||
+    return tare_parse_plain_number(word, number) ||
            tare_fail(error, "\"%.40s\" is not a number%s", word,
                      strchr(word, ',') ? "; write a decimal point, and spaces between numbers" : "");
 }

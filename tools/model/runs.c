@@ -138,11 +138,14 @@ static GArray *setting_of(const Summary *summary, double ranks) {
         here = (is_first ? 0 : here) + !thread_at(summary, i)->is_device;
         threads = MAX(threads, here);
     }
-    GArray *setting = NEW_ROWS(struct tare_parameter);
-    tare_set_parameter(setting, (struct tare_parameter){tare_intern("p"), .number = ranks});
-    tare_set_parameter(setting, (struct tare_parameter){tare_intern("threads"), .number = threads});
+    const struct tare_parameter implied[] = {{tare_intern("p"), NULL, ranks},
+                                             {tare_intern("threads"), NULL, threads}};
+    GArray *setting = g_array_append_vals(NEW_ROWS(struct tare_parameter), implied, G_N_ELEMENTS(implied));
     TARE_FOR_EACH (const struct tare_parameter, parameter, summary->parameters)
-        tare_set_parameter(setting, *parameter);
+        if (parameter->name == implied[0].name || parameter->name == implied[1].name)
+            tare_set_parameter(setting, *parameter);
+        else
+            g_array_append_vals(setting, parameter, 1);
     return setting;
 }
 

@@ -1,8 +1,8 @@
 #include "trace/finish/convert.h"
 #include "trace/otf2/relay.h"
-#include "trace/profile/origin.h"
 #include "trace/replay/compensate.h"
 #include "trace/spool/accounts.h"
+#include "trace/spool/origin.h"
 #include "trace/spool/stream.h"
 
 enum { MOST_ABSENT = 1024 }; // ranks that died before they joined the spool

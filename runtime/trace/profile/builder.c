@@ -44,7 +44,7 @@ static double since_origin(const struct tare_builder *builder, uint64_t time) {
 static void add_note(struct tare_builder *builder, const struct tare_node *node, uint32_t region) {
     const char *name = tare_region(builder->definitions, region)->name;
     if (node->kind == TARE_NODE_PARAMETER) {
-        tare_set_parameter(builder->thread->parameters, (struct tare_parameter){name, NULL, node->last});
+        g_array_append_vals(builder->thread->parameters, &(struct tare_parameter){name, NULL, node->last}, 1);
     } else if (node->kind == TARE_NODE_VALUE) {
         const struct tare_value value = {name, node->calls, node->sum, node->least, node->most, node->last};
         g_array_append_val(builder->thread->values, value);

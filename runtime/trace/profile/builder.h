@@ -2,10 +2,10 @@
 #ifndef TARE_TRACE_PROFILE_BUILDER_H
 #define TARE_TRACE_PROFILE_BUILDER_H
 
+#include "spool/clock_map.h"
 #include "spool/fold.h"
 #include "trace/profile/profile.h"
 #include "trace/replay/replay.h"
-#include "trace/spool/spool.h"
 
 struct tare_builder {
     const struct tare_definitions *definitions;

@@ -1,5 +1,4 @@
 #include "trace/profile/estimate.h"
-#include "trace/spool/spool.h"
 
 #include <math.h>
 

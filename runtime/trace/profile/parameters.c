@@ -56,6 +56,12 @@ static bool has_thousands(const char *text) {
     return !strpbrk(text, ", ") || matches("[, ]000|[, ]0.*[,. ]|[, ].*[, ]0", text);
 }
 
+bool tare_parse_plain_number(const char *text, double *number) {
+    char *end;
+    *number = g_ascii_strtod(text, &end);
+    return end != text && !*end && isfinite(*number);
+}
+
 bool tare_parse_number(const char *text, double *number) {
     // This turns no-break spaces and wide digits into plain ones.
     g_autofree char *normal = g_utf8_normalize(text, -1, G_NORMALIZE_ALL);
@@ -65,9 +71,7 @@ bool tare_parse_number(const char *text, double *number) {
         g_string_replace(plain, (char[]){*strpbrk(plain->str, ",_' "), '\0'}, "", 0);
     if (!strpbrk(plain->str, "xX"))
         g_strdelimit(plain->str, "dD", 'e'); // Fortran's exponent
-    char *end;
-    *number = g_ascii_strtod(plain->str, &end);
-    return end != plain->str && !*end && isfinite(*number);
+    return tare_parse_plain_number(plain->str, number);
 }
 
 // clang-format off

@@ -25,5 +25,7 @@ const char *tare_parse_parameters(const char *text, GArray *parameters);
 // The whole text must be one finite number, and have no other reading: 1e6, 1d6, 1_000_000 and 1,000,000 are,
 // and 1,5 and 100,200 are not.
 bool tare_parse_number(const char *text, double *number);
+// The same, as C writes numbers.
+bool tare_parse_plain_number(const char *text, double *number);
 
 #endif

@@ -28,6 +28,16 @@ struct tare_run_profile {
     uint32_t shared_regions, shared_loops;
 };
 
+// What the slots of one thread add up to. Both arrays are sorted by `subject`, a region or a loop of the run.
+struct tare_tally {
+    uint32_t subject;
+    uint64_t counts[2]; // calls; or entries and iterations
+};
+
+struct tare_tallies {
+    GArray *regions, *loops;
+};
+
 struct tare_region_count {
     uint32_t region;
     uint64_t calls, timed_calls;
@@ -61,8 +71,9 @@ struct tare_thread_profile {
     double start, length, raw_start, raw_length, paused, uncertainty, clamped;
     uint64_t folded_paths;
     struct tare_call_tree tree;
-    GArray *calls, *loops, *values, *parameters, *traffic;
-    GArray *open; // the regions that it was in when it died
+    GArray *calls, *loops, *values, *traffic;
+    GArray *parameters; // of two with one name, the later holds
+    GArray *open;       // the regions that it was in when it died
 };
 
 struct tare_heap_sample {

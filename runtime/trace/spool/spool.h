@@ -3,7 +3,7 @@
 #define TARE_TRACE_SPOOL_SPOOL_H
 
 #include "spool/clock_map.h"
-#include "trace/definitions.h"
+#include "trace/profile/profile.h"
 
 enum { TARE_MOST_RANKS = 1 << 24 };
 
@@ -41,16 +41,6 @@ struct tare_spool {
     GBytes *replayed_until; // NULL unless the job has replayed itself
     uint64_t last_alive;    // on its own clock: threads that did not stop go on until then
     uint32_t program;       // the region that stands for the program
-};
-
-// What the slots of one thread add up to. Both arrays are sorted by `subject`, a region or a loop of the run.
-struct tare_tally {
-    uint32_t subject;
-    uint64_t counts[2]; // calls; or entries and iterations
-};
-
-struct tare_tallies {
-    GArray *regions, *loops;
 };
 
 // Whether the process that writes this folder is still running.

@@ -1,7 +1,7 @@
 // The revision is not compiled in. That would make equal sources give unequal objects, and it would go stale
 // in each object that a build or a compiler cache keeps. Git's log of HEAD tells what was checked out at the
 // link.
-#include "trace/profile/origin.h"
+#include "trace/spool/origin.h"
 
 #include <sys/stat.h>
 

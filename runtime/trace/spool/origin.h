@@ -1,7 +1,7 @@
 // What a spool says of its run, and where the program came from: its compilers and its source revision
 // (docs/comparing.md).
-#ifndef TARE_TRACE_PROFILE_ORIGIN_H
-#define TARE_TRACE_PROFILE_ORIGIN_H
+#ifndef TARE_TRACE_SPOOL_ORIGIN_H
+#define TARE_TRACE_SPOOL_ORIGIN_H
 
 #include "trace/profile/profile.h"
 #include "trace/spool/spool.h"
