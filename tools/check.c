@@ -16,7 +16,10 @@ static enum status check(char **operands, GError **error) {
     g_auto(Summary) summary = {0};
     g_autoptr(GError) flaw = NULL;
     if (!load_summary(&summary, &run, NULL, &flaw)) {
-        print_paragraph("", flaw->message);
+        if (g_error_matches(flaw, G_FILE_ERROR, G_FILE_ERROR_NOMEM)) // which is no flaw of the run
+            tare_set_error(error, "%s", flaw->message);
+        else
+            print_paragraph("", flaw->message);
         return CHECK_FAILED;
     }
     if (!summary.run->is_complete)

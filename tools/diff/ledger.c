@@ -30,6 +30,7 @@ static struct item *obtain(Ledger *ledger, enum subject subject, void *key,
         item->file = region->file;
         item->line = region->line;
         item->kind = region->kind;
+        item->class = region->class;
     }
     return item;
 }

@@ -20,7 +20,7 @@ enum measure {
 struct item {
     uint32_t number; // from 1, among the items of its subject
     const char *name, *file;
-    uint32_t line, kind;
+    uint32_t line, kind, class;
     const struct item *parent; // of a path
     const char *counter;
     uint32_t from, to; // of a route; TARE_NONE for all ranks
@@ -48,7 +48,9 @@ static inline double *series(const struct item *item, enum measure measure) {
 }
 
 static inline bool can_wait(const struct item *item) {
-    return item->kind >= TARE_REGION_MPI && item->kind < TARE_REGION_IO;
+    const bool computes =
+        item->class == TARE_CLASS_BODY || item->class == TARE_CLASS_KERNEL || item->class == TARE_CLASS_COPY;
+    return item->kind >= TARE_REGION_MPI && item->kind < TARE_REGION_IO && !computes;
 }
 
 // These give NULL if there is none.

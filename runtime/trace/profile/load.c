@@ -186,6 +186,11 @@ static struct tare_run_profile *open_part(struct reader *reader, const char *pat
     reader->numbering = (struct tare_numbering){g_array_new(false, false, sizeof(uint32_t)),
                                                 g_array_new(false, false, sizeof(uint32_t))};
     reader->file = g_mapped_file_new(path, false, reader->error);
+    if (g_error_matches(*reader->error, G_FILE_ERROR, G_FILE_ERROR_NOMEM)) {
+        g_clear_error(reader->error);
+        g_set_error(reader->error, G_FILE_ERROR, G_FILE_ERROR_NOMEM, "there is not enough memory to read %s",
+                    path);
+    }
     const size_t size = reader->file ? g_mapped_file_get_length(reader->file) : 0;
     reader->end = size ? g_mapped_file_get_contents(reader->file) : "";
     reader->file_end = reader->end + size;
@@ -243,5 +248,7 @@ bool tare_profile_read(const char *const *paths, struct tare_profile_sink sink, 
         &(struct reader){.wants_outline = sink.wants_outline, .definitions = &definitions, .error = &problem},
         paths, sink);
     tare_definitions_clear(&definitions);
-    return !problem || tare_fail(error, "%s", problem->message);
+    if (problem && error && !*error)
+        *error = g_error_copy(problem);
+    return !problem;
 }
