@@ -32,6 +32,8 @@ static enum status run_program(char **operands, GError **error) {
     const char *sanitizer = g_getenv("ASAN_OPTIONS");
     g_autofree char *lenient = g_strjoin(":", "verify_asan_link_order=0", sanitizer, NULL);
     g_setenv("ASAN_OPTIONS", lenient, true);
+    g_autofree char *process = g_strdup_printf("%d", getpid());
+    g_setenv(TARE_STARTED_VARIABLE, process, true);
     execvp(operands[0], operands);
     tare_set_error(error, "cannot run %s: %s", operands[0], g_strerror(errno));
     return BAD_INPUT;

@@ -5,10 +5,12 @@
 #include "record/run.h"
 #include "record/slots.h"
 #include "record/stack.h"
+#include "spool/options.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -21,7 +23,8 @@ bool tare_finishes_at_any_exit;
 
 static char tool[PATH_MAX] = "/usr/bin/tare"; // until find_tool knows better
 static uint64_t earlier_children;             // their time survives an exec
-static bool came_too_early, has_run_destructors;
+static pid_t loaded_in;
+static bool was_started_by_tare, came_too_early, has_run_destructors;
 
 // In the child of vfork. The user may still interrupt the finish, and the program's handlers must not run.
 static void leave_program_behind(bool may_speak) {
@@ -180,13 +183,43 @@ void tare_after_failed_exec(bool was_ended) {
         __atomic_store_n(&tare_process->ended, false, __ATOMIC_SEQ_CST);
 }
 
+static bool is_linked_with_runtime(void) {
+#ifndef TARE_STATIC
+    const char *strings = NULL;
+    const ElfW(Dyn) *entries = _r_debug.r_map->l_ld;
+    for (const ElfW(Dyn) *entry = entries; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_STRTAB)
+            strings = (const char *)entry->d_un.d_ptr;
+    for (const ElfW(Dyn) *entry = entries; strings && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED && strstr(strings + entry->d_un.d_val, "libtare-runtime"))
+            return true;
+    return false;
+#else
+    return true;
+#endif
+}
+
+// A program that was meant to be measured leaves a run even without data, or `tare report` would show an
+// earlier one. A launcher or a script leaves that to the programs that it has started.
+static bool owes_a_run(void) {
+    return !tare_run_is_open() && loaded_in == getpid() &&
+           (was_started_by_tare || is_linked_with_runtime()) &&
+           (milliseconds_of_children() == earlier_children || tare_output_is_unused());
+}
+
 // Exit handlers and destructors run in either order, depending on how this library was loaded. The run ends
 // in a handler that follows all destructors, so that the program's own have been recorded and none needs a
 // thread.
 static void on_program_exit(int status, void *unused) {
     (void)unused;
     came_too_early = !has_run_destructors;
-    if (came_too_early || !end_with(status))
+    if (came_too_early)
+        return;
+    if (owes_a_run()) {
+        tare_run_start_at_birth();
+        tare_thread();
+    }
+    if (!end_with(status))
         return;
     // Exit would do this next. The program's output must not depend on the finish being allowed to end.
     fcloseall();
@@ -228,6 +261,9 @@ static void find_tool(void) {
 #endif
 
 void tare_exit_prepare(void) {
+    const char *started = getenv(TARE_STARTED_VARIABLE);
+    loaded_in = getpid();
+    was_started_by_tare = started && strtol(started, NULL, 10) == loaded_in;
     find_tool();
     earlier_children = milliseconds_of_children();
     on_exit(on_program_exit, NULL);

@@ -26,8 +26,8 @@ static uint32_t own_rank;
 static char folder[PATH_MAX]; // of the spool, when it was made
 static char mapping_link[64]; // in /proc, to the file `process` wherever it is now
 static bool is_linked;        // the folder is not inside the run directory
-static bool is_child;
-static struct tare_clock_pair birth; // of a forked child
+static bool is_child, starts_at_birth;
+static struct tare_clock_pair birth; // of the process, or of the runtime in it
 
 // In UTC. The C library's functions would fix the program's time zone before it has chosen one.
 static void write_date(char *text, size_t size) {
@@ -47,6 +47,7 @@ static void write_date(char *text, size_t size) {
 }
 
 void tare_run_prepare(void) {
+    birth = tare_clock_pair();
     const char *output = tare_settings.text[TARE_OPTION_OUTPUT];
     if ((!output || output[0] != '/') && getcwd(wanted, sizeof wanted - 1)) {
         working_directory_length = strlen(wanted) + 1;
@@ -175,7 +176,7 @@ static void describe(struct tare_process_file *process) {
     struct timespec date;
     clock_gettime(CLOCK_REALTIME, &date);
     process->start_date = (uint64_t)date.tv_sec * 1000000000 + (uint64_t)date.tv_nsec;
-    process->first = is_child ? birth : tare_clock_pair();
+    process->first = starts_at_birth ? birth : tare_clock_pair();
     process->cycle_clock = tare_has_cycle_clock;
     process->mode = tare_settings.mode;
     process->raw = tare_settings.raw;
@@ -204,6 +205,25 @@ static void describe(struct tare_process_file *process) {
     memcpy(process->magic, TARE_SPOOL_MAGIC, sizeof process->magic);
 }
 
+static void save_long_texts(const struct tare_process_file *process, char *path) {
+    const char *parameters = tare_settings.text[TARE_OPTION_PARAMS],
+               *note = tare_settings.text[TARE_OPTION_NOTE];
+    parameters = parameters ? parameters : "";
+    note = note ? note : "";
+    if (strlen(parameters) < sizeof process->parameters && strlen(note) < sizeof process->note &&
+        process->command_size < sizeof process->command - 1)
+        return;
+    char *texts = tare_memory(TARE_MOST_TEXTS), *end = texts;
+    if (texts) {
+        end = stpcpy(stpcpy(texts, parameters) + 1, note) + 1;
+        end += tare_read_start("/proc/self/cmdline", end, TARE_MOST_TEXTS - (size_t)(end - texts));
+    }
+    if (!texts || !tare_write_at(tare_spool_path(path, "texts", TARE_NONE), 0, texts, (size_t)(end - texts)))
+        tare_report_loss(TARE_DAMAGED, 1);
+    if (texts)
+        tare_unmap(texts, TARE_MOST_TEXTS);
+}
+
 bool tare_run_open(void) {
     static char path[PATH_MAX];
     if (tried || tare_settings.mode == TARE_MODE_OFF)
@@ -224,6 +244,7 @@ bool tare_run_open(void) {
              start + (sizeof *process + page - 1) / page * page);
     describe(process);
     tare_process = process;
+    save_long_texts(process, path);
     tare_clock_estimate_rate(process->first);
     tare_run_note_clock();
     return true;
@@ -248,12 +269,20 @@ void tare_run_detach(void) {
     // Grandchildren go beside the children, so that the path cannot grow without end.
     char *end = is_child ? strrchr(wanted, '/') : wanted + strlen(wanted);
     snprintf(end, sizeof wanted - (size_t)(end - wanted), "/child-%d", getpid());
-    is_child = true;
+    is_child = starts_at_birth = true;
     own_rank = 0;
 }
 
+void tare_run_start_at_birth(void) {
+    starts_at_birth = true;
+}
+
+bool tare_output_is_unused(void) {
+    return tare_settings.text[TARE_OPTION_OUTPUT] && access(wanted, F_OK) != 0;
+}
+
 uint64_t tare_run_birth(void) {
-    return is_child ? birth.ticks : 0;
+    return starts_at_birth ? birth.ticks : 0;
 }
 
 void tare_run_delete(void) {

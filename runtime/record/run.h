@@ -18,8 +18,12 @@ bool tare_run_is_open(void);
 // In a forked child: lets go of the parent's run. The child's own will be inside it.
 void tare_run_detach(void);
 
-// When the fork that made this process took place; 0 if none did.
+// A run starts at its first event, unless it is a forked child's, or has none.
+void tare_run_start_at_birth(void);
+// For such a run; 0 for others.
 uint64_t tare_run_birth(void);
+// Whether TARE_OUTPUT is set, and no process has made its run there.
+bool tare_output_is_unused(void);
 // Removes the files of a run that has had only one thread.
 void tare_run_delete(void);
 

@@ -82,7 +82,8 @@ static void open_record(struct tare_thread *thread, uint32_t reserved_number) {
 static TARE_THREAD_LOCAL bool has_failed;
 
 static void start(void *reserved_number) {
-    const uint64_t dormant_ticks = tare_self && tare_run_birth() ? tare_now() - tare_run_birth() : 0;
+    const bool is_first = tare_self || !tare_run_is_open();
+    const uint64_t dormant_ticks = is_first && tare_run_birth() ? tare_now() - tare_run_birth() : 0;
     sigset_t signals;
     tare_lock(&signals);
     struct tare_thread *thread = tare_self ? tare_self : create(); // a signal handler may have been first

@@ -166,6 +166,10 @@ struct tare_process_file {
     char command[4092]; // each argument ends in a zero
 };
 
+// The file `texts` has the parameters, the note and the command, each ending in a zero, if any of them was
+// cut in `process`. Linux allows a process 6 MiB of arguments and environment.
+enum { TARE_MOST_TEXTS = 8 << 20 };
+
 // The file `definitions` is a series of records. Units, regions and scopes are each numbered in order.
 enum tare_definition_type {
     TARE_DEFINES_UNIT,  // a table, then the number of each of its regions: TARE_NONE if the filter dropped it

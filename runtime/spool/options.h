@@ -23,6 +23,9 @@ enum tare_option {
         TARE_OPTION_COUNT
 };
 
+// `tare run` sets this to the number of the process that it becomes.
+#define TARE_STARTED_VARIABLE "TARE_STARTED_PID"
+
 #define TARE_MODE_NAMES "auto", "full", "profile", "off"
 #define TARE_TIMESTAMP_NAMES "compensated", "raw"
 

@@ -187,3 +187,23 @@ def test_timers_and_threads_stand_still_during_the_finish(lab, programs):
 def test_a_program_under_tare_run_sees_the_same(lab, programs):
     for scene in ("library_state", "naps", "signal_stacks", "identity"):
         assert lab.run(TARE, "run", programs[1], scene).stdout == run(programs[1], scene).stdout
+
+
+def test_long_parameters_notes_and_commands_keep_their_ends(lab, programs):
+    parameters, words = {f"parameter{i}": i for i in range(500)}, ["floats", *(f"word {i}" for i in range(3000))]
+    result = lab.measure(programs[0], *words, note="n" * 5000 + "end",
+                         params=",".join(f"{name}={value}" for name, value in parameters.items()))
+    assert (result["parameters"], result["command"][1:]) == (parameters, words)
+    assert "n" * 5000 + "end" in (lab.last / "profile.jsonl").read_text()
+
+
+def test_a_run_without_data_says_so(lab):
+    plain = lab.build(lab.write("a.c", "#include <unistd.h>\nint main(void) { return usleep(30000); }"), "-c",
+                      plain=True, output="a.o")
+    for command in ([lab.build(plain)], [TARE, "run", lab.build(plain, plain=True)]):
+        assert lab.measure(*command)["runtime_s"] > 0.029 and "no data" in tare("report", lab.last).stdout
+
+
+def test_a_script_under_tare_run_leaves_the_run_to_its_program(lab, programs):
+    tare("run", "bash", "-c", f"/bin/true; {programs[0]} floats; exit", cwd=lab.folder)
+    assert [report(path).calls["tiny"] for path in lab.folder.glob("tare-*")] == [CALLS]

@@ -93,3 +93,24 @@ def test_output_and_counts_stay_the_same(lab, source, options):
     output = lab.output.stdout
     sampled = lab.measure(lab.build(source, *options.split(), **STREAMS))
     assert (lab.output.stdout, sampled.calls, sampled.loops) == (output, usual.calls, usual.loops)
+
+
+def test_a_forked_child_has_its_own_tallies(lab):
+    source = lab.write("a.c", """
+        #include <stdlib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        static double data[1 << 22];
+        __attribute__((noinline)) void scan(int times) {
+            while (times--)
+                for (int i = 0; i < 1 << 22; i += 8) data[i] += times;
+        }
+        int main(void) {
+            scan(8);
+            if (fork()) return wait(0) < 0;
+            scan(32);
+            return data[8] < 0;
+        }""")
+    (own,) = loops_of(lab.measure(lab.build(source, "-O2", **STREAMS)), "scan")
+    (childs,) = loops_of(report(next(lab.last.glob("child-*"))), "scan")
+    assert childs["references"] == pytest.approx(4 * own["references"], rel=0.5)

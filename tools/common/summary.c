@@ -114,6 +114,8 @@ static void take_thread(void *context, struct tare_thread_profile *thread) {
     take_values(summary, thread);
     summary->incidents[TARE_FOLDED_PATHS] += thread->folded_paths;
     g_array_append_val(summary->threads, totals);
+    summary->sample_time =
+        MAX(summary->sample_time, MAX(thread->sample_time, 1e-9 * TARE_SAMPLE_NANOSECONDS));
     GArray *summed[] = {thread->tree.paths, thread->calls, thread->loops, thread->values, thread->traffic};
     for (size_t i = 0; i < G_N_ELEMENTS(summed); i++)
         g_free(g_array_steal(summed[i], NULL));

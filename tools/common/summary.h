@@ -42,6 +42,7 @@ typedef struct {
     GPtrArray *processes;
     uint64_t incidents[TARE_INCIDENT_COUNT];
     double runtime, raw_runtime;
+    double sample_time; // that one sample stands for
 
     GHashTable *index; // of the values, routes and parameters
     double *on_thread; // by region, while a thread is added

@@ -6,7 +6,6 @@ static const double false_alarms = 0.005; // the chance that noise stands out an
 static const double least_share_of_total = 0.002, least_share_of_count = 0.01;
 // As parts of the comparison's `noise`: the least change that is told, and the least spread at equal pace.
 static const double least_change = 0.8, least_spread = 0.3;
-static const double sample_seconds = (double)TARE_SAMPLE_NANOSECONDS * 1e-9;
 static const double interruption = 0.0005; // seconds that any region may lose to the system
 static const double widest_drift = 1.25;   // a larger common factor is not put down to the machine
 enum { FEWEST_WITNESSES = 3, TRIMMED_PART = 5 };
@@ -107,8 +106,9 @@ static double sampling_variance(const Judge *judge, const struct item *item, enu
     const Comparison *comparison = judge->comparison;
     const double sampled =
         overall_mean(comparison, series(item, measure == INCLUSIVE && item->estimated ? INCLUSIVE : SAMPLED));
-    return sampled * MAX(1 - sampled / judge->total_time, 0) * sample_seconds *
-           MAX(repeat_at(comparison, 0)->scale, repeat_at(comparison, comparison->first_of_b)->scale);
+    const struct repeat *a = repeat_at(comparison, 0), *b = repeat_at(comparison, comparison->first_of_b);
+    return sampled * MAX(1 - sampled / judge->total_time, 0) *
+           MAX(a->scale * a->summary.sample_time, b->scale * b->summary.sample_time);
 }
 
 struct change judge_runtime(const Judge *judge, const double *seconds) {

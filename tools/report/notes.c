@@ -46,8 +46,7 @@ static void note_estimates(const Summary *summary, GArray *notes) {
     for (uint32_t i = 0; i < summary->threads->len; i++)
         sampled |= thread_at(summary, i)->sampled;
     // Two standard deviations of a share, at worst.
-    const double total = total_time(summary),
-                 points = 100 / sqrt(MAX(total / (TARE_SAMPLE_NANOSECONDS * 1e-9), 1));
+    const double total = total_time(summary), points = 100 / sqrt(MAX(total / summary->sample_time, 1));
     const char *source = !sampled ? "came from spot checks or stayed with the caller"
                          : points > 20
                              ? "came from too few samples to trust"

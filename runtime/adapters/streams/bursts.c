@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 // In references. The gaps start small and grow, so that a short run has bursts too.
 enum { BURST = 1 << 15, MOST_WEIGHT = 384, TALLIES_AT_ONCE = 16 };
@@ -21,31 +22,51 @@ struct tare_bursts {
 
 TARE_THREAD_LOCAL int64_t tare_stream_countdown;
 
-static _Atomic uint32_t owner; // of the tallies; a forked child must not add to its parent's
+struct tallies {
+    struct tallies *next;
+    struct tare_stream_tally *mapped;
+};
+
+static struct tallies *all_tallies;
+static size_t tally_count;
+static struct tare_map tally_by_place;
+
+// The program's references still lead to the parent's tallies. They now find blank ones, and ask again.
+static void restart_in_child(void) {
+    for (; all_tallies; all_tallies = all_tallies->next)
+        (void)mmap(all_tallies->mapped, TALLIES_AT_ONCE * sizeof *all_tallies->mapped, PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    tally_count = 0;
+    tally_by_place.table = NULL;
+}
+
+__attribute__((constructor(102))) static void start(void) {
+    tare_when_forked(restart_in_child);
+}
 
 // Needs the lock.
 static struct tare_stream_tally *new_tally(struct tare_thread *thread) {
-    static struct tare_stream_tally *mapped;
-    static size_t count;
-    if (count % TALLIES_AT_ONCE == 0) {
-        mapped = tare_map_file(tare_spool_path(thread->path, "streams", TARE_NONE), count * sizeof *mapped,
-                               TALLIES_AT_ONCE * sizeof *mapped, false);
-        if (!mapped)
+    static struct tare_arena arena;
+    if (tally_count % TALLIES_AT_ONCE == 0) {
+        const size_t size = sizeof(struct tare_stream_tally);
+        struct tallies *more = tare_arena_take(&arena, sizeof *more);
+        if (!more || !(more->mapped = tare_map_file(tare_spool_path(thread->path, "streams", TARE_NONE),
+                                                    tally_count * size, TALLIES_AT_ONCE * size, false)))
             return NULL;
+        more->next = all_tallies;
+        all_tallies = more;
     }
-    owner = tare_process->pid;
-    return &mapped[count++ % TALLIES_AT_ONCE];
+    return &all_tallies->mapped[tally_count++ % TALLIES_AT_ONCE];
 }
 
 // The copies that the optimiser made of a source line share a tally. Needs the lock.
 static struct tare_stream_tally *tally_for(struct tare_thread *thread,
                                            const struct tare_reference *reference) {
-    static struct tare_map known;
     uint64_t key = (uint64_t)reference->loop_line << 32 | reference->line;
     key = tare_hash(key, reference->function, strlen(reference->function));
     key = tare_hash(key, reference->loop_file, strlen(reference->loop_file));
     key = tare_hash(key, reference->file, strlen(reference->file));
-    struct tare_stream_tally *tally = (void *)tare_map_get(&known, key);
+    struct tare_stream_tally *tally = (void *)tare_map_get(&tally_by_place, key);
     if (tally || !(tally = new_tally(thread)))
         return tally;
     tally->loop_line = reference->loop_line;
@@ -53,7 +74,7 @@ static struct tare_stream_tally *tally_for(struct tare_thread *thread,
     snprintf(tally->function, sizeof tally->function, "%s", reference->function);
     snprintf(tally->loop_file, sizeof tally->loop_file, "%s", reference->loop_file);
     snprintf(tally->file, sizeof tally->file, "%s", reference->file);
-    tare_map_put(&known, key, (uintptr_t)tally);
+    tare_map_put(&tally_by_place, key, (uintptr_t)tally);
     return tally;
 }
 
@@ -86,7 +107,8 @@ static int64_t end_burst(struct tare_thread *thread) {
 }
 
 static bool is_ready(const struct tare_thread *thread, struct tare_reference *references, uint32_t count) {
-    return thread->bursts && __atomic_load_n(&references[count - 1].tally, __ATOMIC_ACQUIRE);
+    const struct tare_stream_tally *tally = __atomic_load_n(&references[count - 1].tally, __ATOMIC_ACQUIRE);
+    return thread->bursts && tally && tally->function[0];
 }
 
 // False if the burst is full.
@@ -109,8 +131,7 @@ __attribute__((noinline)) static int64_t sample_slowly(struct tare_reference *re
         struct tare_visit visit;
         tare_visit_begin(&visit, thread);
         tare_visit_weigh(&visit);
-        if (thread->recording && (!owner || owner == tare_process->pid) &&
-            (is_ready(thread, references, count) || prepare(thread, references, count)))
+        if (thread->recording && (is_ready(thread, references, count) || prepare(thread, references, count)))
             gap = collect(thread->bursts, references, addresses, count) ? 0 : end_burst(thread);
         tare_visit_end(&visit);
     }

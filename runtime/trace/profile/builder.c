@@ -160,6 +160,7 @@ struct tare_thread_profile *tare_builder_finish(struct tare_builder *builder,
     thread->name = tare_intern(name);
     thread->is_device = is_device;
     thread->sampled = builder->sampled;
+    thread->sample_time = 1e-9 * builder->sample_nanoseconds;
     thread->start = builder->started ? since_origin(builder, builder->start) : 0;
     thread->raw_start = builder->started ? since_origin(builder, builder->raw_start) : 0;
     thread->length = seconds(builder, builder->length);

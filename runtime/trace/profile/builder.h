@@ -20,6 +20,7 @@ struct tare_builder {
     GTree *traffic;           // by peer and way
     GHashTable *counted_from; // seconds, by region
     bool started, sampled;
+    uint32_t sample_nanoseconds;
     uint64_t start, raw_start, length, raw_length, paused, clamped, uncertainty;
 };
 

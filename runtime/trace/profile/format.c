@@ -188,7 +188,7 @@ const struct tare_type tare_thread_type = RECORD(
     FIELD("rank", rank), FIELD("thread", thread), FIELD("name", name), FIELD("device", is_device),
     FIELD("start_s", start), FIELD("length_s", length), FIELD("raw_start_s", raw_start),
     FIELD("raw_length_s", raw_length), FIELD("paused_s", paused), FIELD("uncertainty_s", uncertainty),
-    FIELD("clamped_s", clamped), FIELD("folded_paths", folded_paths), FIELD("sampled", sampled),
+    FIELD("clamped_s", clamped), FIELD("folded_paths", folded_paths), FIELD("sampled", sampled), FIELD("sample_s", sample_time),
     TYPED("parameters", parameters, parameters_type, 0),
     TYPED("calls", calls, region_count_type, TARE_LIST | TARE_BULK),
     TYPED("loops", loops, loop_count_type, TARE_LIST | TARE_BULK),

@@ -68,6 +68,7 @@ struct tare_thread_profile {
     uint32_t rank, thread;
     const char *name;
     bool is_device, sampled;
+    double sample_time; // that one sample stands for; 0 means TARE_SAMPLE_NANOSECONDS
     double start, length, raw_start, raw_length, paused, uncertainty, clamped;
     uint64_t folded_paths;
     struct tare_call_tree tree;

@@ -126,10 +126,10 @@ struct tare_run_profile *tare_describe_run(const struct tare_spool *first,
     run->ranks = MAX(process->job_size, 1);
     run->date = (double)process->start_date * 1e-9;
     run->program = tare_intern(process->program);
-    for (size_t at = 0; at < process->command_size; at += strlen(process->command + at) + 1)
-        g_array_append_vals(run->command, &(const char *){tare_intern(process->command + at)}, 1);
-    run->unread_parameters = tare_parse_parameters(process->parameters, run->parameters);
-    run->note = tare_intern(process->note);
+    for (uint32_t i = 0; i < first->command->len; i++)
+        g_array_append_vals(run->command, &(const char *){tare_intern(first->command->pdata[i])}, 1);
+    run->unread_parameters = tare_parse_parameters(first->parameters, run->parameters);
+    run->note = tare_intern(first->note);
     run->revision = revision_of(process, definitions);
     list_compilers(first, run->compilers);
     return run;

@@ -159,10 +159,27 @@ static void read_threads(struct tare_spool *spool) {
     }
 }
 
+// The file `texts` exists if the process file had no room for one of them.
+static void read_texts(struct tare_spool *spool) {
+    const struct tare_process_file *process = &spool->process;
+    g_autoptr(GBytes) file = tare_spool_read(spool, "texts", TARE_NONE, 0, TARE_MOST_TEXTS);
+    GString *texts = spool->texts =
+        g_string_new_len(g_bytes_get_data(file, NULL), (gssize)g_bytes_get_size(file));
+    if (strlen(texts->str) >= texts->len) {
+        g_string_printf(texts, "%s%c%s%c", process->parameters, '\0', process->note, '\0');
+        g_string_append_len(texts, process->command, process->command_size);
+    }
+    spool->parameters = texts->str;
+    spool->note = strchr(spool->parameters, '\0') + 1;
+    for (char *word = strchr(spool->note, '\0') + 1; word < texts->str + texts->len; word += strlen(word) + 1)
+        g_ptr_array_add(spool->command, word);
+}
+
 bool tare_spool_open(struct tare_spool *spool, const char *spool_folder, uint32_t rank, GError **error) {
     char *folder = g_strdup_printf("%s/%u", spool_folder, rank);
     *spool = (struct tare_spool){.folder = folder,
                                  .rank = rank,
+                                 .command = g_ptr_array_new(),
                                  .scope_records = g_ptr_array_new(),
                                  .scopes = g_array_new(false, false, sizeof(uint32_t)),
                                  .units = g_array_new(false, false, sizeof(struct tare_spool_unit)),
@@ -170,6 +187,7 @@ bool tare_spool_open(struct tare_spool *spool, const char *spool_folder, uint32_
     struct tare_process_file *process = &spool->process;
     if (!tare_spool_read_whole(spool, "process", TARE_NONE, process, sizeof *process) || !process->magic[0]) {
         *process = (struct tare_process_file){0}; // it died before it recorded anything
+        read_texts(spool);
         read_threads(spool);
         return true;
     }
@@ -190,6 +208,7 @@ bool tare_spool_open(struct tare_spool *spool, const char *spool_folder, uint32_
     process->command[process->command_size] = '\0';
     for (int i = 0; i < TARE_MAX_COUNTERS; i++)
         TERMINATE(process->counters[i]);
+    read_texts(spool);
     read_threads(spool);
     read_units(spool);
     return true;
@@ -204,6 +223,9 @@ void tare_spool_close(struct tare_spool *spool) {
     g_ptr_array_unref(spool->scope_records);
     g_clear_pointer(&spool->definitions, g_bytes_unref);
     g_clear_pointer(&spool->replayed_until, g_bytes_unref);
+    g_ptr_array_unref(spool->command);
+    if (spool->texts)
+        g_string_free(spool->texts, true);
     g_free(spool->threads);
     g_free(spool->folder);
 }
@@ -220,13 +242,12 @@ char *tare_shell_word(const char *word) {
 }
 
 // Its linker name is the whole command, as a shell would take it.
-static uint32_t define_program(const struct tare_process_file *process,
-                               struct tare_definitions *definitions) {
+static uint32_t define_program(const struct tare_spool *spool, struct tare_definitions *definitions) {
+    const struct tare_process_file *process = &spool->process;
     g_autofree char *path = tare_shell_word(process->program);
     g_autoptr(GString) command = g_string_new(path);
-    for (size_t at = strlen(process->command) + 1; at < process->command_size;
-         at += strlen(process->command + at) + 1) {
-        g_autofree char *argument = tare_shell_word(process->command + at);
+    for (uint32_t i = 1; i < spool->command->len; i++) {
+        g_autofree char *argument = tare_shell_word(spool->command->pdata[i]);
         g_string_append_printf(command, " %s", argument);
     }
     g_autofree char *name = g_path_get_basename(process->program);
@@ -261,7 +282,7 @@ void tare_spool_define(struct tare_spool *spool, struct tare_definitions *defini
         }
     }
     tare_spool_define_scopes(spool, definitions, with_own_scopes);
-    spool->program = define_program(&spool->process, definitions);
+    spool->program = define_program(spool, definitions);
 }
 
 double tare_spool_ticks_per_second(const struct tare_spool *spool) {

@@ -32,6 +32,9 @@ struct tare_spool {
     uint32_t rank;
     struct tare_process_file process; // its strings end in a zero
     struct tare_thread_file *threads; // as they were before the definitions were read; a live process goes on
+    GString *texts;                   // holds the next three
+    const char *parameters, *note;
+    GPtrArray *command;
     GBytes *definitions;
     GArray *units;
     GPtrArray *scope_records;

@@ -54,6 +54,7 @@ static void note_end(struct tare_spool *spool, uint32_t thread, struct tare_deco
     if (!builder)
         return;
     builder->sampled = spool->threads[thread].sampled;
+    builder->sample_nanoseconds = spool->threads[thread].sample_nanoseconds;
     for (uint32_t i = 0; decoder->running && i < decoder->depth; i++)
         g_array_append_val(builder->open, g_array_index(spool->regions, uint32_t, decoder->stack[i]));
     builder->clamped += decoder->clock.clamped;
