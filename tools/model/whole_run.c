@@ -77,7 +77,7 @@ void reconcile_whole_run(Forecast *forecast, struct model *whole) {
         return;
     TARE_FOR_EACH (struct summand, summand, summands)
         summand->coefficient *= scale;
-    whole->now = scale * sum.now;
+    whole->now = MAX(whole->now, scale * sum.now);
     whole->prediction = MAX(scale * sum.prediction, largest->prediction);
     whole->low = MAX(scale * sum.low, largest->low);
     whole->high = MAX(whole->high, MAX(scale * sum.high, largest->high));
@@ -85,9 +85,9 @@ void reconcile_whole_run(Forecast *forecast, struct model *whole) {
     whole->candidate_count = 1;
     whole->is_sum = true;
     whole->is_exact = false;
-    whole->doubt = largest->doubt
-                       ? format("it rests on the law of its largest part, of which %s", largest->doubt)
-                       : NULL;
+    whole->doubt = largest->doubt ? format("the law of its largest part, %s, is in doubt",
+                                           shorten(largest->series->region, 60))
+                                  : NULL;
     whole->has_next_run = largest->has_next_run;
     whole->next_run = largest->next_run;
 }
