@@ -1,4 +1,5 @@
 #include "allocations.h"
+#include "call_sites.h"
 #include "labels.h"
 #include "marks.h"
 #include "openmp.h"
@@ -176,6 +177,7 @@ private:
         }
         report_unwinding(function);
         note_openmp_places(function);
+        note_call_sites(function);
         note_allocation_places(function, catalog.is_fortran());
         if (has_twin)
             add_twin_probe(function, unit, twin_probe);

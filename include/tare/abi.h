@@ -16,6 +16,13 @@
 #define TARE_KEY_MARK 0x7a3eu // the low 16 bits of every chain's key
 
 enum tare_region_kind { TARE_REGION_FUNCTION, TARE_REGION_LOOP }; // the runtime adds more
+static inline uint32_t tare_file_hash(const char *path) {
+    uint32_t hash = 2166136261u; // FNV-1a
+    while (*path)
+        hash = (hash ^ (unsigned char)*path++) * 16777619u;
+    return hash;
+}
+
 enum tare_quantity { TARE_CALLS, TARE_ENTRIES, TARE_ITERATIONS };
 
 // A table is this header, then its terms, chains, regions, loops, the region of each probe, and its strings.
@@ -99,6 +106,9 @@ extern _Thread_local intptr_t *tare_cells __attribute__((tls_model("initial-exec
 
 // "FILE:LINE", set before each call that starts an OpenMP construct.
 extern _Thread_local const char *tare_openmp_place __attribute__((tls_model("initial-exec")));
+
+// Set before each call of MPI or OpenSHMEM that may wait: the hash of the file's path << 32 | the line.
+extern _Thread_local uint64_t tare_call_site __attribute__((tls_model("initial-exec")));
 
 // Set during each call that allocates for the program, and else null.
 extern _Thread_local const struct tare_allocation_place {

@@ -7,6 +7,7 @@
 static intptr_t no_cells[TARE_MAX_UNITS];
 TARE_EXPORT TARE_THREAD_LOCAL intptr_t *tare_cells = no_cells;
 TARE_EXPORT TARE_THREAD_LOCAL const char *tare_openmp_place;
+TARE_EXPORT TARE_THREAD_LOCAL uint64_t tare_call_site;
 TARE_EXPORT TARE_THREAD_LOCAL const struct tare_allocation_place *tare_allocation_place;
 _Atomic bool tare_paused;
 

@@ -54,16 +54,20 @@
     X(FILE_CLOSE, IoDestroyHandle, HANDLE, LATE)                                                             \
     X(FILE_SEEK, IoSeek, SEEK, LATE)                                                                         \
     X(IO_BEGIN, IoOperationBegin, IO_BEGIN, EARLY)                                                           \
-    X(IO_COMPLETE, IoOperationComplete, IO_COMPLETE, LATE)
+    X(IO_COMPLETE, IoOperationComplete, IO_COMPLETE, LATE)                                                   \
+    X(IO_ISSUED, IoOperationIssued, IO_ISSUED, LATE)
 
 // These have no record of OTF2's, and are written as parameters with this name.
 #define TARE_OWN_OPERATIONS(X)                                                                               \
     X(THREAD_BARRIER, "tare: barrier of threads", LATE) /* `id` names it, `peer` is its size */              \
-    X(SIGNAL, "tare: signal", EARLY)                    /* to the AWAIT of `id` in rank `peer` */            \
-    X(AWAIT, "tare: await", LATE)                       /* the SIGNAL of `id` from rank `peer` */            \
-    X(ALLOCATE, "tare: allocate", LATE)                 /* `bytes` of symmetric memory at address `id` */    \
-    X(FREE, "tare: free", EARLY)                        /* the same at `id` */                               \
-    X(PROBE, "tare: probe", LATE)                       /* saw a message with the tag `id` and left it */
+    X(SIGNAL, "tare: signal", EARLY)    /* to the AWAIT of `id` in rank `peer` of `scope`, or of the job */  \
+    X(AWAIT, "tare: await", LATE)       /* the SIGNAL of `id` from rank `peer` */                            \
+    X(ALLOCATE, "tare: allocate", LATE) /* `bytes` of symmetric memory at address `id` */                    \
+    X(FREE, "tare: free", EARLY)        /* the same at `id` */                                               \
+    X(PROBE, "tare: probe", LATE)       /* saw a message with the tag `id` and left it */                    \
+    X(POLLED, "tare: polled", EARLY)    /* in vain, for `id` nanoseconds since the last of these */          \
+    X(CALL_SITE, "tare: call site",                                                                          \
+      EARLY) /* `id` is that of this call, and the thread's next of its region */
 
 enum tare_operation_kind {
 #define X(identifier, ...) TARE_##identifier,
@@ -97,7 +101,7 @@ static_assert(sizeof(struct tare_operation) == 40, "part of the spool format");
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the parts must be the bytes of the structure");
 
 static inline int tare_is_operation_kind(unsigned kind) {
-    return kind <= TARE_IO_COMPLETE || (kind > TARE_LAST_RECORD && kind < TARE_OPERATION_END);
+    return kind <= TARE_IO_ISSUED || (kind > TARE_LAST_RECORD && kind < TARE_OPERATION_END);
 }
 
 #endif

@@ -45,7 +45,7 @@ def test_every_kind_of_record(lab, level, mode):
 
     own = records(lab.last, 2)
     kinds = collections.Counter(record[0] for record in own)
-    assert (kinds["MPI_ISEND"], kinds["MPI_ISEND_COMPLETE"], kinds["MPI_REQUEST_CANCELLED"]) == (7, 6, 1)
+    assert (kinds["MPI_ISEND"], kinds["MPI_ISEND_COMPLETE"], kinds["MPI_REQUEST_CANCELLED"]) == (7, 7, 1)
     assert [kinds[kind] for kind in ("RMA_PUT", "RMA_GET", "RMA_ATOMIC", "RMA_GROUP_SYNC", "COMM_CREATE")] == \
         [1, 1, 1, 4, 5]
     sizes = [re.search(r"Operation: (\w+).*Sent: (\d+), Received: (\d+)", record[3]).groups() for record in own

@@ -127,6 +127,8 @@ static bool stays(struct walk *walk, struct tare_operation *operation, bool kept
         return note_request(walk->lost_requests, operation, kept);
     case TARE_IO_BEGIN:
         return note_request(walk->lost_io, operation, kept);
+    case TARE_IO_ISSUED:
+        return !g_hash_table_contains(walk->lost_io, (void *)operation->id) && kept;
     case TARE_IO_COMPLETE:
         return !g_hash_table_remove(walk->lost_io, (void *)operation->id) && kept;
     case TARE_ISEND_COMPLETE:

@@ -6,7 +6,7 @@ static uint64_t block(struct blocks blocks, int index) {
                    blocks.types ? blocks.types[index] : blocks.type);
 }
 
-static uint64_t all_blocks(struct blocks blocks, int count) {
+uint64_t all_blocks(struct blocks blocks, int count) {
     const uint64_t unit = blocks.types ? 0 : size_of(1, blocks.type);
     uint64_t total = blocks.counts ? 0 : (uint64_t)count * block(blocks, 0);
     for (int i = 0; blocks.counts && i < count; i++)
@@ -84,40 +84,33 @@ struct tare_operation scan(OTF2_CollectiveOp kind, MPI_Comm handle, struct block
     return operation;
 }
 
-struct tare_operation among_neighbours(OTF2_CollectiveOp kind, MPI_Comm handle, struct blocks sent,
-                                       struct blocks got) {
-    struct tare_operation operation = rootless(kind, handle);
-    int topology = MPI_UNDEFINED, sources = 0, targets = 0, weighted;
-    if (operation.scope != TARE_NONE)
-        PMPI_Topo_test(handle, &topology);
-    if (topology == MPI_CART && PMPI_Cartdim_get(handle, &sources) == MPI_SUCCESS)
-        targets = sources *= 2;
-    if (topology == MPI_GRAPH &&
-        PMPI_Graph_neighbors_count(handle, communicator_of(handle)->rank, &sources) == MPI_SUCCESS)
-        targets = sources;
-    if (topology == MPI_DIST_GRAPH)
-        PMPI_Dist_graph_neighbors_count(handle, &sources, &targets, &weighted);
-    operation.level = TARE_AMONG_NEIGHBOURS;
-    operation.bytes = all_blocks(sent, targets);
-    operation.received = all_blocks(got, sources);
-    return operation;
-}
-
-struct request begin_collective(struct call *call, struct tare_operation operation, const char *name) {
-    const bool blocks = name[sizeof "MPI"] != 'I' && operation.detail != OTF2_COLLECTIVE_OP_CREATE_HANDLE;
-    operation.kind = blocks ? TARE_COLLECTIVE_BEGIN : TARE_COLLECTIVE_REQUEST;
-    operation.id = blocks ? 0 : new_id();
-    if (operation.scope != TARE_NONE)
+struct request begin_collective(struct call *call, struct tare_operation operation,
+                                const MPI_Request *handle) {
+    operation.kind = handle ? TARE_COLLECTIVE_REQUEST : TARE_COLLECTIVE_BEGIN;
+    operation.id = handle ? new_id() : 0;
+    if (operation.scope != TARE_NONE && !handle)
         before(call, operation);
     return (struct request){.operation = operation, .active = operation.scope != TARE_NONE};
 }
 
 void end_collective(struct call *call, int result, const struct request *collective,
                     const MPI_Request *handle) {
+    if (!collective->active || (handle && result != MPI_SUCCESS))
+        return;
     struct tare_operation operation = collective->operation;
-    operation.kind = TARE_COLLECTIVE_END;
-    if (handle)
+    if (handle) {
+        before(call, operation);
+        signal_neighbours(call, collective, TARE_SIGNAL);
         keep_request(result, handle, collective);
-    else if (collective->active)
-        after(call, operation);
+        return;
+    }
+    if (!took_place(result)) { // the others know nothing of it
+        operation = rootless(operation.detail, MPI_COMM_SELF);
+    } else if (collective->neighbours) {
+        if (!collective->has_signalled)
+            signal_neighbours(call, collective, TARE_SIGNAL);
+        signal_neighbours(call, collective, TARE_AWAIT);
+    }
+    operation.kind = TARE_COLLECTIVE_END;
+    after(call, operation);
 }

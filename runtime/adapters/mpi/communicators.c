@@ -9,11 +9,6 @@ static struct communicator world = {.scope = TARE_NONE};
 static MPI_Group world_group;
 static bool started;
 
-static uint64_t mix(uint64_t key, uint64_t value) {
-    key = (key ^ value) * 0x9e3779b97f4a7c15u + 1;
-    return key ^ key >> 29;
-}
-
 static uint64_t next_of_its_kind(uint64_t key) {
     uint64_t *count = recall(CREATIONS, key);
     count = count ? count : remember(CREATIONS, key, &(uint64_t){0}, sizeof *count);
@@ -48,7 +43,8 @@ static struct tare_range *compress(const int *ranks, struct tare_scope_entry *en
         if (last && ranks[i] - ranks[i - 1] == last->stride)
             last->count++;
         else
-            *(last = &ranges[entry->range_count++]) = (struct tare_range){(uint32_t)ranks[i], 1, 0};
+            ranges[entry->range_count++] = (struct tare_range){(uint32_t)ranks[i], 1, 0};
+        last = &ranges[entry->range_count - 1];
         entry->key = mix(entry->key, (uint64_t)ranks[i]);
     }
     return ranges;
@@ -107,9 +103,13 @@ static struct communicator describe(MPI_Comm like, const struct communicator *pa
     return result;
 }
 
+// MPI uses its handles again.
 static const struct communicator *keep(MPI_Comm handle, struct communicator communicator) {
-    const struct communicator *kept =
-        remember(COMMUNICATORS, HANDLE(handle), &communicator, sizeof communicator);
+    struct communicator *kept = recall(COMMUNICATORS, HANDLE(handle));
+    if (kept)
+        *kept = communicator;
+    else
+        kept = remember(COMMUNICATORS, HANDLE(handle), &communicator, sizeof communicator);
     return kept ? kept : &unknown;
 }
 
@@ -119,8 +119,12 @@ void start_communicators(void) {
     world = describe(MPI_COMM_WORLD, &unknown, "MPI_COMM_WORLD");
     const struct tare_scope_entry self = {
         .key = TARE_SCOPE_SELF, .kind = TARE_SCOPE_SELF, .paradigm = OTF2_PARADIGM_MPI, .parent = TARE_NONE};
-    keep(MPI_COMM_SELF, (struct communicator){tare_define_scope(&self, NULL, "MPI_COMM_SELF"),
-                                              mix(self.key, (uint64_t)world.rank), 0, 1, 1, false});
+    keep(MPI_COMM_SELF, (struct communicator){.scope = tare_define_scope(&self, NULL, "MPI_COMM_SELF"),
+                                              mix(self.key, (uint64_t)world.rank),
+                                              0,
+                                              1,
+                                              1,
+                                              false});
     started = true;
 }
 
@@ -130,7 +134,9 @@ const struct communicator *communicator_of(MPI_Comm handle) {
     if (!started || !handle || handle == MPI_COMM_NULL)
         return &unknown;
     const struct communicator *known = recall(COMMUNICATORS, HANDLE(handle));
-    return known ? known : keep(handle, describe(handle, &unknown, "")); // made where no wrapper saw it
+    if (known && known->freed_key != known->key)
+        return known;
+    return keep(handle, describe(handle, &unknown, "")); // made where no wrapper saw it
 }
 
 uint32_t duplicated(MPI_Comm parent, MPI_Comm handle) {
@@ -162,10 +168,10 @@ void created(struct call *call, MPI_Comm parent, MPI_Comm handle, MPI_Comm among
     record_handle_change(call, communicator_of(among)->scope, OTF2_COLLECTIVE_OP_CREATE_HANDLE, scope);
 }
 
-uint32_t forget_communicator(MPI_Comm handle) {
-    struct communicator communicator = unknown;
-    forget(COMMUNICATORS, HANDLE(handle), &communicator, sizeof communicator);
-    return communicator.scope;
+void forget_communicator(MPI_Comm handle, uint64_t key) {
+    struct communicator *communicator = recall(COMMUNICATORS, HANDLE(handle));
+    if (communicator) // another thread may have been given the handle already, with another key
+        communicator->freed_key = key;
 }
 
 void destroyed(struct call *call, uint32_t scope) {

@@ -48,16 +48,14 @@ void sought(struct call *call, MPI_File handle, MPI_Offset offset, int whence, b
                                                                            : OTF2_IO_SEEK_FROM_END});
 }
 
-struct tare_operation begin_io(struct call *call, MPI_File handle, const char *mode, uint64_t bytes,
+struct tare_operation begin_io(struct call *call, MPI_File handle, OTF2_IoOperationMode mode, uint64_t bytes,
                                unsigned flags) {
     const struct tare_operation operation = {.kind = TARE_IO_BEGIN,
                                              .scope = call->token ? scope_of(handle) : TARE_NONE,
                                              .tag = flags,
                                              .bytes = bytes,
                                              .id = new_id(),
-                                             .detail = mode[0] == 'r'   ? OTF2_IO_OPERATION_MODE_READ
-                                                       : mode[0] == 'w' ? OTF2_IO_OPERATION_MODE_WRITE
-                                                                        : OTF2_IO_OPERATION_MODE_FLUSH};
+                                             .detail = mode};
     if (operation.scope != TARE_NONE)
         before(call, operation);
     return operation;
@@ -71,10 +69,18 @@ void end_io(struct call *call, struct tare_operation begun, const MPI_Status *st
                                             .id = begun.id});
 }
 
-void begin_split_io(MPI_File handle, struct tare_operation begun) {
-    struct file *file = recall(FILES, HANDLE(handle));
+void io_issued(struct call *call, int result, MPI_File handle, struct tare_operation begun,
+               const MPI_Request *request) {
+    if (result != MPI_SUCCESS) {
+        end_io(call, begun, NULL);
+        return;
+    }
+    if (begun.scope != TARE_NONE)
+        after(call, (struct tare_operation){.kind = TARE_IO_ISSUED, .scope = begun.scope, .id = begun.id});
+    struct file *file = request ? NULL : recall(FILES, HANDLE(handle));
     if (file)
         file->split = begun;
+    keep_request(result, request, &(struct request){.operation = begun, .active = true});
 }
 
 struct tare_operation split_io(MPI_File handle) {

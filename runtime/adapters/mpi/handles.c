@@ -47,7 +47,10 @@ void *remember(enum sort sort, uintptr_t handle, const void *bytes, size_t size)
     if (value) {
         value->next = NULL;
         memcpy(value->bytes, bytes, size);
-        *(entry->first ? &entry->last->next : &entry->first) = value;
+        if (entry->first)
+            entry->last->next = value;
+        else
+            entry->first = value;
         entry->last = value;
     }
     unlock();

@@ -1,5 +1,13 @@
 #include "adapters/mpi/mpi_adapter.h"
 
+bool errors_may_return;
+
+bool has_failed_in_part(int result) {
+    int class = MPI_ERR_UNKNOWN;
+    PMPI_Error_class(result, &class);
+    return class == MPI_ERR_TRUNCATE || class == MPI_ERR_IN_STATUS;
+}
+
 uint64_t size_of(int count, MPI_Datatype type) {
     MPI_Count size = 0;
     if (count > 0 && type && type != MPI_DATATYPE_NULL)
@@ -23,7 +31,7 @@ struct tare_operation message(int count, MPI_Datatype type, int peer, int tag, M
     return (struct tare_operation){.level = synchronous ? TARE_SYNCHRONOUS : 0,
                                    .scope = exists ? communicator->scope : TARE_NONE,
                                    .peer = peer == MPI_ANY_SOURCE ? TARE_NONE : (uint32_t)peer,
-                                   .tag = (uint32_t)tag,
+                                   .tag = tag == MPI_ANY_TAG ? TARE_NONE : (uint32_t)tag,
                                    .bytes = size_of(count, type)};
 }
 
@@ -45,9 +53,10 @@ void finish_receive(struct call *call, struct tare_operation message, uint8_t ki
                                             .id = message.id});
 }
 
-void received(struct call *call, MPI_Comm communicator, const MPI_Status *status) {
-    finish_receive(call, (struct tare_operation){.scope = communicator_of(communicator)->scope}, TARE_RECV,
-                   status);
+void received(struct call *call, int result, MPI_Comm communicator, const MPI_Status *status) {
+    if (call->token && took_place(result))
+        finish_receive(call, (struct tare_operation){.scope = communicator_of(communicator)->scope},
+                       TARE_RECV, status);
 }
 
 void probed(struct call *call, MPI_Comm communicator, const MPI_Status *status, const MPI_Message *matched) {
@@ -55,15 +64,20 @@ void probed(struct call *call, MPI_Comm communicator, const MPI_Status *status, 
         message(0, MPI_BYTE, status->MPI_SOURCE, status->MPI_TAG, communicator, false);
     if (probe.scope == TARE_NONE)
         return;
-    if (matched)
-        remember(MESSAGES, HANDLE(*matched), &probe, sizeof probe);
     probe.kind = TARE_PROBE;
     probe.id = probe.tag;
     after(call, probe);
+    if (!matched)
+        return;
+    probe.kind = TARE_IRECV_REQUEST;
+    probe.id = call->token ? new_id() : 0;
+    after(call, probe);
+    remember(MESSAGES, HANDLE(*matched), &probe, sizeof probe);
 }
 
-struct tare_operation take_probed(MPI_Message matched) {
+struct tare_operation take_probed(const MPI_Message *matched) {
     struct tare_operation probe = {.scope = TARE_NONE};
-    forget(MESSAGES, HANDLE(matched), &probe, sizeof probe);
+    if (matched)
+        forget(MESSAGES, HANDLE(*matched), &probe, sizeof probe);
     return probe;
 }

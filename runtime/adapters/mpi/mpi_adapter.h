@@ -12,7 +12,7 @@
 #include <mpi.h>
 
 // handles.c: what is known about MPI's handles. Several things may have one handle; the oldest comes first.
-enum sort { COMMUNICATORS, REQUESTS, MESSAGES, WINDOWS, FILES, GROUPS, CREATIONS, SORTS };
+enum sort { COMMUNICATORS, REQUESTS, MESSAGES, WINDOWS, FILES, GROUPS, CREATIONS, NEIGHBOURS, SORTS };
 #define HANDLE(handle) ((uintptr_t)(handle))
 extern bool has_threads;
 // A copy of `value`, or NULL without memory.
@@ -22,6 +22,11 @@ void *recall(enum sort sort, uintptr_t handle);
 bool forget(enum sort sort, uintptr_t handle, void *value, size_t size);
 // Not 0, and not given out before.
 uint64_t new_id(void);
+
+static inline uint64_t mix(uint64_t key, uint64_t value) {
+    key = (key ^ value) * 0x9e3779b97f4a7c15u + 1;
+    return key ^ key >> 29;
+}
 
 // lifetime.c
 void start_mpi(struct call *call);
@@ -33,6 +38,9 @@ struct communicator {
     uint64_t key;
     int rank, size, peers; // `peers` is the size of the other group, or `size`
     bool is_inter;
+    uint64_t freed_key;                  // equals `key` once the handle is freed
+    const struct neighbours *neighbours; // NULL until they are needed
+    uint32_t neighbour_requests;
 };
 void start_communicators(void);
 const struct communicator *communicator_of(MPI_Comm handle);
@@ -41,7 +49,8 @@ void record_handle_change(struct call *call, uint32_t among, OTF2_CollectiveOp k
 // `among` is the communicator whose members all make this call.
 void created(struct call *call, MPI_Comm parent, MPI_Comm handle, MPI_Comm among);
 uint32_t duplicated(MPI_Comm parent, MPI_Comm handle);
-uint32_t forget_communicator(MPI_Comm handle);
+// After it has been freed: until then, its attributes' callbacks may use it.
+void forget_communicator(MPI_Comm handle, uint64_t key);
 void destroyed(struct call *call, uint32_t scope);
 // A window or a file. All members give it the same key.
 uint32_t define_over(const struct communicator *parent, enum tare_scope_kind kind, const char *name,
@@ -51,7 +60,21 @@ int world_ranks(MPI_Group group, int **ranks);
 uint32_t define_group(const int *ranks, int count);
 
 // messages.c
-#define IS_SYNCHRONOUS(name) (((name)[0] | 0x20) == 's' && (name)[1] == 's')
+// A call that fails sends nothing. So once the program has set an error handler, sends are recorded only when
+// they have returned. Until then they are recorded first, for the sake of jobs that hang.
+extern bool errors_may_return;
+bool has_failed_in_part(int result);
+// A message that is truncated has been sent and received all the same.
+static inline bool took_place(int result) {
+    return result == MPI_SUCCESS || has_failed_in_part(result);
+}
+#define SEND(description)                                                                                    \
+    const bool is_send_deferred = errors_may_return;                                                         \
+    if (call.token && !is_send_deferred)                                                                     \
+    sending(&call, description)
+#define END_SEND(description)                                                                                \
+    if (call.token && is_send_deferred && took_place(result))                                                \
+    sending(&call, description)
 #define NEED_STATUS(status)                                                                                  \
     MPI_Status own_status;                                                                                   \
     (status) = (status) == MPI_STATUS_IGNORE ? &own_status : (status)
@@ -61,22 +84,27 @@ uint64_t bytes_in(const MPI_Status *status);
 struct tare_operation message(int count, MPI_Datatype type, int peer, int tag, MPI_Comm communicator,
                               bool synchronous);
 void sending(struct call *call, struct tare_operation message);
-void received(struct call *call, MPI_Comm communicator, const MPI_Status *status);
+void received(struct call *call, int result, MPI_Comm communicator, const MPI_Status *status);
 void finish_receive(struct call *call, struct tare_operation message, uint8_t kind, const MPI_Status *status);
+// A matched probe counts as posting the receive. `take_probed` returns that record; its id is 0 if there is
+// none.
 void probed(struct call *call, MPI_Comm communicator, const MPI_Status *status, const MPI_Message *matched);
-struct tare_operation take_probed(MPI_Message matched);
+struct tare_operation take_probed(const MPI_Message *matched);
 
 // requests.c
 struct request {
     struct tare_operation operation; // that started it
-    bool active, persistent, cancelling;
+    bool active, persistent, cancelling, has_signalled;
     uint32_t created; // a communicator, plus 1
+    const struct neighbours *neighbours;
+    uint32_t signal; // between them
 };
 
 enum { FEW_REQUESTS = 32 };
 struct waiting {
     int count;
-    MPI_Request *requests; // as they were before the call
+    MPI_Request *requests;      // as they were before the call
+    const MPI_Request *handles; // the program's own
     MPI_Status *statuses;
     void *allocated;
     MPI_Request few_requests[FEW_REQUESTS];
@@ -93,8 +121,11 @@ void completed(struct call *call, struct waiting *waiting, int result, int count
 void tested(struct call *call, struct waiting *waiting, int result, int count, const int *indices);
 void keep_request(int result, const MPI_Request *handle, const struct request *request);
 void keep_persistent(int result, const MPI_Request *handle, struct tare_operation message, uint8_t kind);
-struct request send_request(struct call *call, struct tare_operation message);
-void receive_request(struct call *call, int result, const MPI_Request *handle, struct tare_operation message);
+void send_request(struct call *call, MPI_Request handle, struct tare_operation message);
+// Unless the message has an id, this call posts the receive.
+void receive_request(struct call *call, MPI_Request handle, struct tare_operation message);
+// After MPI_Request_get_status, which leaves the request to be freed later.
+void inspected(struct call *call, MPI_Request handle, bool is_complete, const MPI_Status *status);
 void start_requests(struct call *call, int count, const MPI_Request *handles);
 void note_cancel(MPI_Request handle);
 int free_request(struct call *call, MPI_Request *handle);
@@ -110,11 +141,14 @@ struct blocks {
 #define EACH(count, type) ((struct blocks){count, NULL, type, NULL})
 #define VARIOUS(counts, type) ((struct blocks){0, counts, type, NULL})
 #define TYPED(counts, types) ((struct blocks){0, counts, MPI_DATATYPE_NULL, types})
-#define COLLECTIVE(description)                                                                              \
+uint64_t all_blocks(struct blocks blocks, int count);
+// `handle` is NULL for the blocking kind.
+#define COLLECTIVE(description, handle)                                                                      \
     struct request collective = begin_collective(                                                            \
-        &call, call.token ? description : (struct tare_operation){.scope = TARE_NONE}, region.name)
+        &call, call.token ? description : (struct tare_operation){.scope = TARE_NONE}, handle)
 #define END_COLLECTIVE(handle) end_collective(&call, result, &collective, handle)
-struct request begin_collective(struct call *call, struct tare_operation operation, const char *name);
+struct request begin_collective(struct call *call, struct tare_operation operation,
+                                const MPI_Request *handle);
 void end_collective(struct call *call, int result, const struct request *collective,
                     const MPI_Request *handle);
 struct tare_operation rootless(OTF2_CollectiveOp kind, MPI_Comm handle);
@@ -125,21 +159,25 @@ struct tare_operation to_root(OTF2_CollectiveOp kind, MPI_Comm handle, int root,
                               struct blocks got, const void *buffer);
 struct tare_operation among_all(OTF2_CollectiveOp kind, MPI_Comm handle, struct blocks sent,
                                 struct blocks got, const void *buffer);
-struct tare_operation among_neighbours(OTF2_CollectiveOp kind, MPI_Comm handle, struct blocks sent,
-                                       struct blocks got);
 struct tare_operation reduce_scatter(OTF2_CollectiveOp kind, MPI_Comm handle, struct blocks got,
                                      const void *buffer);
 struct tare_operation scan(OTF2_CollectiveOp kind, MPI_Comm handle, struct blocks each, const void *buffer);
 
+// neighbours.c
+#define AMONG_NEIGHBOURS(...) struct request collective = begin_among_neighbours(&call, __VA_ARGS__)
+struct request begin_among_neighbours(struct call *call, OTF2_CollectiveOp kind, MPI_Comm handle,
+                                      struct blocks sent, struct blocks got, const MPI_Request *request);
+// `kind` is TARE_SIGNAL or TARE_AWAIT. Does nothing for other collectives.
+void signal_neighbours(struct call *call, const struct request *collective, uint8_t kind);
+
 // windows.c
 enum { EVERY_TARGET = -100 };
 #define TRANSFER(kind_, type, window, target, sent, got, handle)                                             \
-    __attribute__((unused)) struct request request = transfer(                                               \
-        &call, window, target,                                                                               \
-        (struct tare_operation){.kind = (kind_), .detail = (type), .bytes = (sent), .received = (got)},      \
-        (handle) != NULL)
-struct request transfer(struct call *call, MPI_Win handle, int target, struct tare_operation operation,
-                        bool has_request);
+    transfer(&call, window, target,                                                                          \
+             (struct tare_operation){.kind = (kind_), .detail = (type), .bytes = (sent), .received = (got)}, \
+             handle)
+void transfer(struct call *call, MPI_Win handle, int target, struct tare_operation operation,
+              const MPI_Request *request);
 void window_created(struct call *call, MPI_Comm communicator, MPI_Win handle, bool allocates);
 uint32_t forget_window(MPI_Win handle);
 void window_destroyed(struct call *call, uint32_t scope);
@@ -158,15 +196,22 @@ enum {
     IS_COLLECTIVE = OTF2_IO_OPERATION_FLAG_COLLECTIVE,
     IS_NON_BLOCKING = OTF2_IO_OPERATION_FLAG_NON_BLOCKING
 };
-#define is_collective(suffix)                                                                                \
-    (sizeof(suffix) > 1 && (suffix)[sizeof(suffix) > 1] != 's' ? (unsigned)IS_COLLECTIVE : 0u)
+// For the parts of a call's name.
+#define MODE_read OTF2_IO_OPERATION_MODE_READ
+#define MODE_write OTF2_IO_OPERATION_MODE_WRITE
+#define IO_FLAGS 0
+#define IO_FLAGS_shared 0
+#define IO_FLAGS_all IS_COLLECTIVE
+#define IO_FLAGS_ordered IS_COLLECTIVE
 void file_opened(struct call *call, MPI_Comm communicator, const char *name, int mode, MPI_File handle);
 uint32_t forget_file(MPI_File handle);
 void sought(struct call *call, MPI_File handle, MPI_Offset offset, int whence, bool shared);
-struct tare_operation begin_io(struct call *call, MPI_File handle, const char *mode, uint64_t bytes,
+struct tare_operation begin_io(struct call *call, MPI_File handle, OTF2_IoOperationMode mode, uint64_t bytes,
                                unsigned flags);
 void end_io(struct call *call, struct tare_operation begun, const MPI_Status *status);
-void begin_split_io(MPI_File handle, struct tare_operation begun);
+// Without a request, it is the first half of a split collective.
+void io_issued(struct call *call, int result, MPI_File handle, struct tare_operation begun,
+               const MPI_Request *request);
 struct tare_operation split_io(MPI_File handle);
 
 #endif

@@ -23,21 +23,21 @@ void keep_persistent(int result, const MPI_Request *handle, struct tare_operatio
     keep_request(result, handle, &(struct request){.operation = message, .persistent = true});
 }
 
-struct request send_request(struct call *call, struct tare_operation message) {
+void send_request(struct call *call, MPI_Request handle, struct tare_operation message) {
     message.kind = TARE_ISEND;
     message.id = new_id();
     if (message.scope != TARE_NONE)
         before(call, message);
-    return (struct request){.operation = message, .active = call->token};
+    keep_request(MPI_SUCCESS, &handle, &(struct request){.operation = message, .active = true});
 }
 
-void receive_request(struct call *call, int result, const MPI_Request *handle,
-                     struct tare_operation message) {
-    message.kind = TARE_IRECV_REQUEST;
-    message.id = new_id();
-    keep_request(result, handle, &(struct request){.operation = message, .active = call->token});
-    if (result == MPI_SUCCESS && message.scope != TARE_NONE)
+void receive_request(struct call *call, MPI_Request handle, struct tare_operation message) {
+    if (!message.id && message.scope != TARE_NONE) {
+        message.kind = TARE_IRECV_REQUEST;
+        message.id = new_id();
         after(call, message);
+    }
+    keep_request(MPI_SUCCESS, &handle, &(struct request){.operation = message, .active = true});
 }
 
 void start_requests(struct call *call, int count, const MPI_Request *handles) {
@@ -71,6 +71,7 @@ static void record_completion(struct call *call, const struct request *request, 
     } else if (operation.kind == TARE_IO_BEGIN) {
         end_io(call, operation, status);
     } else {
+        signal_neighbours(call, request, TARE_AWAIT);
         if (request->created)
             after(call,
                   (struct tare_operation){.kind = TARE_COMMUNICATOR_CREATE, .scope = request->created - 1});
@@ -80,22 +81,42 @@ static void record_completion(struct call *call, const struct request *request, 
     }
 }
 
-static void complete(struct call *call, MPI_Request handle, const MPI_Status *status) {
-    struct request *kept = handle == MPI_REQUEST_NULL ? NULL : recall(REQUESTS, HANDLE(handle)), request;
+static struct request *request_of(MPI_Request handle) {
+    return handle == MPI_REQUEST_NULL ? NULL : recall(REQUESTS, HANDLE(handle));
+}
+
+// Returns whether the request is forgotten.
+static bool complete(struct call *call, MPI_Request handle, const MPI_Status *status) {
+    struct request *kept = request_of(handle), request;
     if (kept && kept->persistent) {
         request = *kept;
         kept->active = false;
     } else if (!kept || !forget(REQUESTS, HANDLE(handle), &request, sizeof request)) {
-        return;
+        return true;
     }
     if (request.active)
         record_completion(call, &request, status);
+    return !request.persistent;
+}
+
+void inspected(struct call *call, MPI_Request handle, bool is_complete, const MPI_Status *status) {
+    struct request *request = is_complete ? request_of(handle) : NULL;
+    end_poll(call, request && request->active);
+    if (!request || !request->active)
+        return;
+    request->active = false;
+    record_completion(call, request, status);
 }
 
 int free_request(struct call *call, MPI_Request *handle) {
+    if (!handle || *handle == MPI_REQUEST_NULL)
+        return PMPI_Request_free(handle);
     struct freed_receive freed = {*handle, {.active = false}};
-    if (*handle != MPI_REQUEST_NULL)
-        forget(REQUESTS, HANDLE(*handle), &freed.request, sizeof freed.request);
+    forget(REQUESTS, HANDLE(*handle), &freed.request, sizeof freed.request);
+    // OTF2 has the same record for a send that is released.
+    if (freed.request.active && freed.request.operation.kind == TARE_ISEND)
+        after(call, (struct tare_operation){
+                        .kind = TARE_ISEND_COMPLETE, .scope = TARE_NONE, .id = freed.request.operation.id});
     if (!freed.request.active || freed.request.operation.kind != TARE_IRECV_REQUEST ||
         !remember(REQUESTS, FREED, &freed, sizeof freed))
         return PMPI_Request_free(handle);
@@ -132,25 +153,36 @@ MPI_Status *prepare_waiting(struct waiting *waiting, int count, const MPI_Reques
         waiting->count = 0;
         return statuses;
     }
+    waiting->handles = requests;
     waiting->requests = waiting->allocated ? waiting->allocated : waiting->few_requests;
     for (int i = 0; i < waiting->count; i++)
         waiting->requests[i] = requests[i];
     // NOLINTNEXTLINE(misc-redundant-expression): MPI does not promise that the two are equal
     const bool ignored = status_count == 1 ? statuses == MPI_STATUS_IGNORE || statuses == MPI_STATUSES_IGNORE
                                            : statuses == MPI_STATUSES_IGNORE;
-    return waiting->statuses = !ignored             ? statuses
-                               : waiting->allocated ? (MPI_Status *)(waiting->requests + count)
-                                                    : waiting->few_statuses;
+    if (ignored)
+        statuses = waiting->allocated ? (MPI_Status *)(waiting->requests + count) : waiting->few_statuses;
+    return waiting->statuses = statuses;
+}
+
+// NULL if the call has no such result.
+static MPI_Request *result_at(const struct waiting *waiting, const int *indices, int i) {
+    const int index = indices ? indices[i] : i;
+    return index >= 0 && index < waiting->count ? &waiting->requests[index] : NULL;
 }
 
 void completed(struct call *call, struct waiting *waiting, int result, int count, const int *indices) {
-    for (int i = 0; i < count && i < waiting->count && (result == MPI_SUCCESS || result == MPI_ERR_IN_STATUS);
-         i++) {
-        const int index = indices ? indices[i] : i;
-        if (index >= 0 && index < waiting->count &&
-            (result == MPI_SUCCESS || waiting->statuses[i].MPI_ERROR != MPI_ERR_PENDING))
-            complete(call, waiting->requests[index], &waiting->statuses[i]);
+    for (int i = 0; i < count && i < waiting->count; i++) {
+        MPI_Request *handle = result_at(waiting, indices, i);
+        const bool is_pending =
+            result == MPI_ERR_IN_STATUS && waiting->statuses[i].MPI_ERROR == MPI_ERR_PENDING;
+        if (handle && !is_pending && complete(call, *handle, &waiting->statuses[i]))
+            *handle = MPI_REQUEST_NULL;
     }
+    // MPI frees a request that has failed, even a persistent one, and will use its handle again.
+    for (int i = 0; result != MPI_SUCCESS && i < waiting->count; i++)
+        if (waiting->handles[i] == MPI_REQUEST_NULL && waiting->requests[i] != MPI_REQUEST_NULL)
+            forget(REQUESTS, HANDLE(waiting->requests[i]), NULL, 0);
     free(waiting->allocated);
 }
 
@@ -158,11 +190,8 @@ void completed(struct call *call, struct waiting *waiting, int result, int count
 void tested(struct call *call, struct waiting *waiting, int result, int count, const int *indices) {
     bool has_news = false;
     for (int i = 0; i < count && i < waiting->count && !has_news; i++) {
-        const int index = indices ? indices[i] : i;
-        const struct request *request =
-            index >= 0 && index < waiting->count && waiting->requests[index] != MPI_REQUEST_NULL
-                ? recall(REQUESTS, HANDLE(waiting->requests[index]))
-                : NULL;
+        const MPI_Request *handle = result_at(waiting, indices, i);
+        const struct request *request = handle ? request_of(*handle) : NULL;
         has_news = request && request->active;
     }
     end_poll(call, has_news);

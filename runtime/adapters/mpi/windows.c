@@ -95,18 +95,18 @@ static uint64_t pending_id(struct window *window, int target) {
     return window->pending[at].id;
 }
 
-struct request transfer(struct call *call, MPI_Win handle, int target, struct tare_operation operation,
-                        bool has_request) {
-    struct window *window = call->token && target >= 0 ? window_of(handle) : NULL;
+void transfer(struct call *call, MPI_Win handle, int target, struct tare_operation operation,
+              const MPI_Request *request) {
+    struct window *window = target >= 0 ? window_of(handle) : NULL;
     if (!window)
-        return (struct request){.active = false};
+        return;
     operation.scope = window->scope;
     operation.peer = (uint32_t)target;
     pthread_mutex_lock(&window->mutex);
-    operation.id = has_request ? new_id() : pending_id(window, target);
+    operation.id = request ? new_id() : pending_id(window, target);
     pthread_mutex_unlock(&window->mutex);
     before(call, operation);
-    return (struct request){.operation = operation, .active = true};
+    keep_request(MPI_SUCCESS, request, &(struct request){.operation = operation, .active = true});
 }
 
 static void complete_transfers(struct call *call, struct window *window, int target, bool remotely) {
@@ -179,10 +179,7 @@ static void signal_all(struct call *call, const struct window *window, const str
                                                  .scope = TARE_NONE,
                                                  .peer = (uint32_t)partners->ranks[i],
                                                  .id = window->key + signal};
-        if (kind == TARE_SIGNAL)
-            before(call, operation);
-        else
-            after(call, operation);
+        at_its_time(call, operation);
     }
 }
 
@@ -197,8 +194,10 @@ static struct tare_operation group_sync(const struct window *window, const struc
 
 static struct window *with_partners(MPI_Win handle, bool origins) {
     struct window *window = window_of(handle);
-    const struct partners *partners = !window ? NULL : origins ? &window->origins : &window->targets;
-    return partners && partners->ranks && partners->group != TARE_NONE ? window : NULL;
+    if (!window)
+        return NULL;
+    const struct partners *partners = origins ? &window->origins : &window->targets;
+    return partners->ranks && partners->group != TARE_NONE ? window : NULL;
 }
 
 void expose(struct call *call, MPI_Win handle, MPI_Group group) {

@@ -9,6 +9,8 @@
 
 static struct tare_map by_text, by_address;
 static struct tare_arena arena;
+static uint16_t task_place_count;
+struct place *task_places[UINT16_MAX + 1];
 TARE_THREAD_LOCAL struct known_place last_place;
 
 static struct place *add_place(const char *text) {
@@ -65,6 +67,8 @@ struct tare_call *name_construct(struct place *place, enum construct construct) 
         call->file = place->file;
         call->line = place->line;
         call->kind = kinds[construct].kind;
+        if (construct == TASK && task_place_count < UINT16_MAX)
+            task_places[place->task_number = ++task_place_count] = place;
         __atomic_store_n(&call->name, name, __ATOMIC_RELEASE);
     }
     tare_unlock(&signals);

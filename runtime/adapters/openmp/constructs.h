@@ -41,8 +41,11 @@ struct place {
     struct tare_call calls[CONSTRUCT_COUNT];
     const char *file;
     uint32_t line;
-    char label[]; // "f.c:12", or an address in code that was built without the flag
+    uint16_t task_number; // its index in `task_places`, once it has a task; else 0
+    char label[];         // "f.c:12", or an address in code that was built without the flag
 };
+
+extern struct place *task_places[UINT16_MAX + 1];
 
 extern TARE_THREAD_LOCAL struct known_place {
     uintptr_t key;

@@ -27,16 +27,24 @@ struct team {
 struct membership {
     struct team_scope *members; // NULL if the region is not recorded
     uint32_t scope, index, task_count;
-    uint32_t open_count; // before the team began
-    bool has_ended;
+    uint32_t open_count, running_count; // before the team began
+    bool has_ended, is_in_loop;
     uint64_t round;
     uintptr_t continuation;
     struct place *place, *last_construct;
     uint64_t task; // the running one's creator and number; 0 for the implicit task
 };
 
+struct running_task {
+    const ompt_data_t *data, *interrupted;
+    uint64_t outer; // the membership's `task` before it
+    uintptr_t token;
+    bool was_resumed;
+};
+
 struct thread_state {
-    uint32_t open_count, team_count;
+    uint32_t open_count, team_count, running_count;
+    bool is_in_orphaned_loop; // outside any recorded team
     uint64_t fork_count;
     uintptr_t open[MOST_OPEN]; // the tokens of the open constructs; 0 for those that are not recorded
     struct membership teams[MOST_TEAMS];
@@ -47,6 +55,7 @@ struct thread_state {
     uint64_t lock_request;
     uint32_t held_count;
     struct held_lock held[MOST_HELD];
+    struct running_task running[MOST_OPEN];
 };
 
 extern TARE_THREAD_LOCAL struct thread_state *openmp_state;
@@ -78,6 +87,10 @@ static inline void close_construct(bool stamped) {
     if (--state->open_count < MOST_OPEN)
         tare_call_leave(state->open[state->open_count], stamped);
 }
+
+// If another thread reports that an untied task is complete, nothing is said to the one that ran its last
+// part.
+void return_to_task(const ompt_data_t *current);
 
 void register_teams(ompt_set_callback_t set);
 void register_tasks(ompt_set_callback_t set);

@@ -1,16 +1,29 @@
-// Tasks nest on the thread that runs them. An untied task that is suspended is left, and entered again where
-// it resumes. Once they are frequent, tasks are timed only as far as the budget lasts.
+// Tasks nest on the thread that runs them. An untied task that is suspended is left, and goes on where it
+// resumes without counting as another call. Once they are frequent, tasks are timed only as far as the budget
+// lasts.
 #include "adapters/openmp/ompt.h"
 
-#include <stdlib.h>
+#include <string.h>
 
+// All that is known about a task fits into the word that the OpenMP runtime keeps for it.
 struct task {
-    struct tare_call *call;
-    uint64_t identity; // its creator's index in the team, and its number there
-    uint64_t outer;    // while it runs: the identity of the task that it interrupted
-    const ompt_data_t *interrupted;
-    bool is_running;
+    uint64_t construct : 16; // 0 if it is not recorded
+    uint64_t is_timed : 1, has_started : 1;
+    uint64_t creator : 15, number : 31; // its index in the team, and the count of its tasks there
 };
+
+static_assert(sizeof(struct task) == sizeof(ompt_data_t), "");
+
+static struct task task_in(const ompt_data_t *data) {
+    struct task task = {0};
+    if (data)
+        memcpy(&task, data, sizeof task);
+    return task;
+}
+
+static uint64_t identity_of(struct task task) {
+    return (uint64_t)task.creator << 32 | task.number;
+}
 
 static void record(uint8_t kind, const struct membership *membership, uint64_t identity) {
     tare_operate(&(struct tare_operation){.kind = kind,
@@ -23,53 +36,86 @@ static void on_create(ompt_data_t *parent, const ompt_frame_t *frame, ompt_data_
                       int has_dependences, const void *return_address) {
     struct membership *membership = own_membership();
     struct place *place = place_of(return_address);
-    struct tare_call *call = construct_at(place, TASK), *creation = construct_at(place, CREATE_TASK);
-    created->ptr = NULL;
-    if (!membership || !call || !creation || !(flags & ompt_task_explicit) || !tare_is_recording())
+    struct tare_call *creation = construct_at(place, CREATE_TASK);
+    created->value = 0;
+    if (!membership || !creation || !construct_at(place, TASK) || !(flags & ompt_task_explicit) ||
+        !tare_is_recording())
         return;
-    if (!tare_call_is_worth_timing(call) && !tare_call_is_affordable(call, 8)) {
-        tare_call_count(creation);
-        return;
+    struct task task = {.construct = place->task_number, .creator = membership->index & INT16_MAX};
+    task.is_timed = tare_call_is_worth_timing(creation) || tare_call_is_affordable(creation, 8);
+    if (task.is_timed) {
+        task.number = ++membership->task_count & INT32_MAX;
+        const uintptr_t token = tare_construct_enter(creation, false);
+        record(TARE_TASK_CREATE, membership, identity_of(task));
+        tare_call_leave(token, true);
     }
-    struct task *task = created->ptr = malloc(sizeof *task);
-    if (!task)
-        return;
-    *task = (struct task){call, (uint64_t)membership->index << 32 | ++membership->task_count, 0, NULL, false};
-    const uintptr_t token = tare_construct_enter(creation, false);
-    record(TARE_TASK_CREATE, membership, task->identity);
-    tare_call_leave(token, true);
+    memcpy(created, &task, sizeof task);
 }
 
-static void on_schedule(ompt_data_t *prior_data, ompt_task_status_t status, ompt_data_t *next_data) {
+// NULL if the thread runs no timed task of its present team.
+static struct running_task *running_task(const struct membership *membership) {
+    struct thread_state *state = openmp_state;
+    return state->running_count > membership->running_count ? &state->running[state->running_count - 1]
+                                                            : NULL;
+}
+
+static void leave_task(struct membership *membership, bool is_complete) {
+    const struct running_task *task = &openmp_state->running[--openmp_state->running_count];
+    if (task->was_resumed) {
+        tare_stamp();
+        tare_discontinue(task->token);
+    } else {
+        tare_call_leave(task->token, false);
+    }
+    if (is_complete)
+        record(TARE_TASK_COMPLETE, membership, membership->task);
+    record(TARE_TASK_SWITCH, membership, membership->task = task->outer);
+}
+
+void return_to_task(const ompt_data_t *current) {
     struct membership *membership = own_membership();
-    struct task *prior = prior_data ? prior_data->ptr : NULL, *next = next_data ? next_data->ptr : NULL;
+    const struct running_task *running = membership ? running_task(membership) : NULL;
+    if (running && running->interrupted == current && running->data != current)
+        leave_task(membership, false);
+}
+
+static void enter_task(struct membership *membership, ompt_data_t *data, const ompt_data_t *interrupted) {
+    struct task task = task_in(data);
+    struct tare_call *call = &task_places[task.construct]->calls[TASK];
+    const bool resumes = task.has_started;
+    if (!resumes) {
+        task.has_started = true;
+        memcpy(data, &task, sizeof task);
+    }
+    if (!task.is_timed || openmp_state->running_count == MOST_OPEN) {
+        // It is counted here, because a task that is cancelled never starts.
+        if (!resumes && tare_call_is_worth_timing(call))
+            tare_call_count(call);
+        return;
+    }
+    struct running_task *running = &openmp_state->running[openmp_state->running_count++];
+    *running = (struct running_task){data, interrupted, membership->task, 0, resumes};
+    tare_stamp();
+    record(TARE_TASK_SWITCH, membership, membership->task = identity_of(task));
+    if (!resumes)
+        running->token = tare_construct_enter(call, true);
+    else if (call->region && tare_is_recording())
+        running->token = tare_continue_under(&(uint32_t){call->region - 1}, 1);
+}
+
+static void on_schedule(ompt_data_t *prior, ompt_task_status_t status, ompt_data_t *next) {
+    struct membership *membership = own_membership();
     const bool ends =
         status == ompt_task_complete || status == ompt_task_cancel || status == ompt_task_detach;
     if (!membership || (!ends && status != ompt_task_switch && status != ompt_task_yield))
         return;
+    return_to_task(prior);
     // Going back to the task that it interrupted, without being complete, is how an untied task is suspended.
-    const bool returns = ends || (prior && prior->is_running && next_data == prior->interrupted);
-    const bool has_left = prior && prior->is_running && returns;
-    if (has_left) {
-        close_construct(false);
-        if (ends)
-            record(TARE_TASK_COMPLETE, membership, prior->identity);
-        record(TARE_TASK_SWITCH, membership, membership->task = prior->outer);
-        prior->is_running = false;
-    }
-    if (prior && ends) {
-        prior_data->ptr = NULL;
-        free(prior);
-    }
-    if (next && !next->is_running) {
-        next->is_running = true;
-        next->outer = membership->task;
-        next->interrupted = prior_data;
-        if (!has_left)
-            tare_stamp();
-        record(TARE_TASK_SWITCH, membership, membership->task = next->identity);
-        open_construct(next->call, true);
-    }
+    const struct running_task *running = running_task(membership);
+    if (running && running->data == prior && (ends || next == running->interrupted))
+        leave_task(membership, ends);
+    else if (!ends && task_in(next).construct && !(running && running->data == next))
+        enter_task(membership, next, prior);
 }
 
 void register_tasks(ompt_set_callback_t set) {

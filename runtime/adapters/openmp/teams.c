@@ -85,7 +85,8 @@ static void begin_membership(struct thread_state *state, uint64_t data, uint32_t
     *membership = (struct membership){.members = team ? scope_of(team, size, index) : NULL,
                                       .round = data >> ADDRESS_BITS,
                                       .index = index,
-                                      .open_count = state->open_count};
+                                      .open_count = state->open_count,
+                                      .running_count = state->running_count};
     if (!membership->members)
         return;
     membership->place = team->place;
@@ -119,6 +120,7 @@ static void end_membership(struct thread_state *state) {
         return;
     if (!membership->has_ended) // a team of one has no barrier
         tare_stamp();
+    state->running_count = membership->running_count;
     while (state->open_count > membership->open_count)
         close_construct(true);
     tare_discontinue(membership->continuation);
@@ -144,24 +146,51 @@ static struct place *note_place(const void *return_address) {
     return place;
 }
 
+// The end of a loop or of sections is not reported if they are cancelled. Then their barrier ends them.
+static void set_in_loop(bool is_in_loop) {
+    struct membership *membership = own_membership();
+    if (!own_state())
+        return;
+    bool *was_in_loop = membership ? &membership->is_in_loop : &openmp_state->is_in_orphaned_loop;
+    if (*was_in_loop)
+        close_construct(false);
+    *was_in_loop = is_in_loop;
+}
+
+static enum construct construct_of(ompt_work_t kind) {
+    switch (kind) {
+    case ompt_work_single_executor:
+    case ompt_work_single_other:
+        return SINGLE;
+    case ompt_work_sections:
+        return SECTIONS;
+    case ompt_work_taskloop:
+        return TASKLOOP;
+    case ompt_work_workshare:
+        return WORKSHARE;
+    default:
+        return LOOP;
+    }
+}
+
 static void on_work(ompt_work_t kind, ompt_scope_endpoint_t endpoint, ompt_data_t *parallel,
                     ompt_data_t *task, uint64_t count, const void *return_address) {
-    const bool is_single = kind == ompt_work_single_executor || kind == ompt_work_single_other;
-    if (endpoint != ompt_scope_begin) {
+    const enum construct construct = construct_of(kind);
+    const bool can_be_cancelled =
+        construct == SECTIONS ||
+        (construct == LOOP && kind != ompt_work_distribute && kind != ompt_work_scope);
+    if (can_be_cancelled)
+        set_in_loop(endpoint == ompt_scope_begin);
+    if (endpoint == ompt_scope_begin) {
+        struct place *place = note_place(return_address);
+        open_construct(construct_at(place, construct), false);
         if (kind == ompt_work_single_executor)
-            close_construct(false);
-        close_construct(kind == ompt_work_single_executor);
-        return;
+            open_construct(construct_at(place, SINGLE_BODY), true);
+    } else if (!can_be_cancelled) {
+        close_construct(false);
+        if (kind == ompt_work_single_executor)
+            close_construct(true);
     }
-    struct place *place = note_place(return_address);
-    open_construct(construct_at(place, is_single                     ? SINGLE
-                                       : kind == ompt_work_sections  ? SECTIONS
-                                       : kind == ompt_work_taskloop  ? TASKLOOP
-                                       : kind == ompt_work_workshare ? WORKSHARE
-                                                                     : LOOP),
-                   false);
-    if (kind == ompt_work_single_executor)
-        open_construct(construct_at(place, SINGLE_BODY), true);
 }
 
 static void on_masked(ompt_scope_endpoint_t endpoint, ompt_data_t *parallel, ompt_data_t *task,
@@ -172,33 +201,37 @@ static void on_masked(ompt_scope_endpoint_t endpoint, ompt_data_t *parallel, omp
         close_construct(false);
 }
 
+static void begin_barrier(ompt_sync_region_t kind, const void *return_address) {
+    const struct membership *membership = own_membership();
+    const bool is_explicit = kind == ompt_sync_region_barrier_explicit;
+    struct place *place;
+    if (membership && kind == ompt_sync_region_barrier_implicit_parallel)
+        place = membership->place;
+    else if (membership && membership->last_construct && !is_explicit)
+        place = membership->last_construct;
+    else
+        place = place_of(return_address);
+    set_in_loop(false);
+    open_construct(membership ? construct_at(place, is_explicit ? BARRIER : IMPLICIT_BARRIER) : NULL, false);
+}
+
 // This is the waiting alone: a task group's region would span its whole body.
 static void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, ompt_data_t *parallel,
                     ompt_data_t *task, const void *return_address) {
-    struct membership *membership = own_membership();
-    const bool is_barrier = kind != ompt_sync_region_taskwait && kind != ompt_sync_region_taskgroup;
-    const bool is_last = membership && kind == ompt_sync_region_barrier_implicit_parallel;
-    if (endpoint == ompt_scope_begin) {
-        struct place *place = is_last ? membership->place
-                              : membership && membership->last_construct && is_barrier &&
-                                      kind != ompt_sync_region_barrier_explicit
-                                  ? membership->last_construct
-                                  : place_of(return_address);
-        struct tare_call *call = construct_at(place, kind == ompt_sync_region_barrier_explicit ? BARRIER
-                                                     : is_barrier                        ? IMPLICIT_BARRIER
-                                                     : kind == ompt_sync_region_taskwait ? TASKWAIT
-                                                                                         : TASKGROUP);
-        open_construct(call && (is_barrier
-                                    ? membership != NULL
-                                    : tare_call_is_worth_timing(call) || tare_call_is_affordable(call, 2))
-                           ? call
-                           : NULL,
-                       false);
-        return;
+    if (endpoint != ompt_scope_begin) {
+        const bool is_last = own_membership() && kind == ompt_sync_region_barrier_implicit_parallel;
+        return_to_task(task);
+        if (is_last)
+            date_end(own_membership());
+        close_construct(is_last);
+    } else if (kind == ompt_sync_region_taskwait || kind == ompt_sync_region_taskgroup) {
+        struct tare_call *call =
+            construct_at(place_of(return_address), kind == ompt_sync_region_taskwait ? TASKWAIT : TASKGROUP);
+        const bool is_timed = call && (tare_call_is_worth_timing(call) || tare_call_is_affordable(call, 2));
+        open_construct(is_timed ? call : NULL, false);
+    } else {
+        begin_barrier(kind, return_address);
     }
-    if (is_last)
-        date_end(membership);
-    close_construct(is_last);
 }
 
 void register_teams(ompt_set_callback_t set) {

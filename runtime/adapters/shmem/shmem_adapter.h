@@ -19,7 +19,6 @@
 #define KIND_get TARE_GET
 #define COMPLETES_barrier true
 #define COMPLETES_sync false
-#define IS_GIVEN(part) (sizeof(part) > 1)
 
 // collectives.c
 struct active_set {

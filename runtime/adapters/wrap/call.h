@@ -4,16 +4,42 @@
 
 #include "record/adapter.h"
 
+#include <stdatomic.h>
+
 struct call {
     struct tare_call *region;
     uintptr_t token; // 0 if it is not recorded
     bool stamped;
     uint64_t poll_start;
+    uint64_t site;               // as tare_call_site
+    _Atomic uint64_t *last_site; // of this region
 };
+
+// A site is recorded only if it is not that of the thread's last call of the region.
+static inline void note_call_site(const struct call *call) {
+    const uint64_t site_and_thread = call->site ? call->site + (uintptr_t)&tare_call_site : 0;
+    if (atomic_load_explicit(call->last_site, memory_order_relaxed) == site_and_thread || !call->token)
+        return;
+    atomic_store_explicit(call->last_site, site_and_thread, memory_order_relaxed);
+    tare_operate(&(struct tare_operation){.kind = TARE_CALL_SITE, .scope = TARE_NONE, .id = call->site});
+}
+
+// polls.c. A failed poll is only counted; the time that the thread is idle is recorded in sums.
+extern bool has_polled;
+void begin_poll(struct call *call);
+void end_poll(struct call *call, bool succeeded);
+// The thread turns to something else.
+void end_polling(void);
+
+static inline __attribute__((always_inline)) uintptr_t enter_plainly(struct tare_call *region) {
+    if (__builtin_expect(has_polled, false))
+        end_polling();
+    return tare_call_enter(region);
+}
 
 // A plain call is always timed, and a cheap one until it proves frequent. A poll is recorded once it
 // succeeds. A brief one is entered by enter_with.
-#define WRAP_TOKEN_plain tare_call_enter(&region)
+#define WRAP_TOKEN_plain enter_plainly(&region)
 #define WRAP_TOKEN_cheap (tare_call_is_worth_timing(&region) ? tare_call_enter(&region) : 0)
 #define WRAP_TOKEN_starts WRAP_TOKEN_plain
 #define WRAP_TOKEN_ends WRAP_TOKEN_plain
@@ -24,7 +50,13 @@ struct call {
 #define WRAP_REGION(name, kind, role, class) TARE_CALL_OF_CLASS(name, WRAP_FILE, kind, role, class)
 #define WRAP_ENTER(name, role, class, manner)                                                                \
     static struct tare_call region = WRAP_REGION(name, WRAP_KIND, role, TARE_CLASS_##class);                 \
-    struct call call = {.region = &region, .token = WRAP_TOKEN_##manner}
+    static _Atomic uint64_t last_site;                                                                       \
+    struct call call = {                                                                                     \
+        .region = &region, .token = WRAP_TOKEN_##manner, .site = tare_call_site, .last_site = &last_site};   \
+    tare_call_site = 0; /* the next call may come from code without the flag */                              \
+    note_call_site(&call)
+// For a group of a rule's pattern, as a string.
+#define IS_GIVEN(part) (sizeof(part) > 1)
 #define WRAP_LEAVE() (call.token ? tare_call_leave(call.token, call.stamped) : (void)0)
 
 static inline void before(const struct call *call, struct tare_operation operation) {
@@ -41,10 +73,23 @@ static inline void after(struct call *call, struct tare_operation operation) {
     tare_operate_in_parts(TARE_PARTS_OF(operation), is_first);
 }
 
+// For a signal, which is sent before the call and awaited after it.
+static inline void at_its_time(struct call *call, struct tare_operation signal) {
+    if (signal.kind == TARE_SIGNAL)
+        before(call, signal);
+    else
+        after(call, signal);
+}
+
 // These two save a call into the runtime each.
 static inline __attribute__((always_inline)) void enter_with(struct call *call,
                                                              struct tare_operation operation) {
+    const bool may_wait = operation.kind == TARE_WINDOW_COLLECTIVE_BEGIN;
+    if (may_wait && has_polled)
+        end_polling();
     call->token = tare_call_enter_in_parts(call->region, TARE_PARTS_OF(operation));
+    if (may_wait)
+        note_call_site(call);
 }
 
 static inline void leave_with(struct call *call, struct tare_operation operation) {
@@ -55,11 +100,6 @@ static inline void leave_with(struct call *call, struct tare_operation operation
     tare_call_leave_in_parts(call->token, TARE_PARTS_OF(operation));
     call->token = 0;
 }
-
-void begin_poll(struct call *call);
-// A failed poll is only counted, and its time goes to the profile alone. One that succeeds is entered where
-// the tight loop of failures began, so that the whole wait is in it.
-void end_poll(struct call *call, bool succeeded);
 
 extern struct tare_binding wrappers[];
 extern const size_t wrapper_count;
