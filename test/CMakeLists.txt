@@ -10,6 +10,10 @@ if(CMOCKA_FOUND)
     endforeach()
 endif()
 
+add_executable(pairs programs/pairs.c)
+target_link_libraries(pairs PRIVATE tare_trace PkgConfig::OTF2)
+set_target_properties(pairs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 tare_add_gasp(tare-gasp-test ${CMAKE_CURRENT_SOURCE_DIR}/programs/gasp)
 set_target_properties(tare-gasp-test PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} # not to be installed
                                                 BUILD_RPATH ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})

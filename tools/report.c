@@ -21,18 +21,18 @@ static enum status run_report(char **operands, GError **error) {
     if (!team)
         return BAD_INPUT;
     find_finished_run(operands[0], &run, error);
-    g_autoptr(json_t) waits = !tare_team_agree(team, error) ? NULL
-                              : run.anchor                  ? analyse_waits(&run, &selection, team, error)
-                                                            : json_object();
+    g_auto(Waits) waits = {0};
+    const bool analysed =
+        tare_team_agree(team, error) && analyse_waits(&waits, &run, &selection, team, error);
     if (team->rank != 0) {
         g_clear_error(error); // worker 0 tells
         return SUCCEEDED;
     }
-    if (!waits || !load_summary(&summary, &run, &selection, error))
+    if (!analysed || !load_summary(&summary, &run, &selection, error))
         return BAD_INPUT;
     g_auto(Report) report;
     make_report(&report, &summary, run.anchor);
-    add_waits(&report, waits);
+    add_waits(&report, &waits);
     if (order != BY_EXCLUSIVE)
         sort_regions(report.regions, &summary, (enum region_order)order);
     if (page && !write_report_page(page, &report, &run, error))

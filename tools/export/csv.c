@@ -60,11 +60,11 @@ static const struct listing *table_named(const Report *report, const char *name)
 }
 
 // That takes another pass over the trace, which the other tables are spared.
-static bool analyse_trace(Report *report, Run *run, GError **error) {
-    g_autoptr(json_t) waits =
-        run->anchor ? analyse_waits(run, report->summary->selection, TARE_ALONE, error) : json_object();
+static bool analyse_trace(Report *report, Waits *waits, Run *run, GError **error) {
+    if (!analyse_waits(waits, run, report->summary->selection, TARE_ALONE, error))
+        return false;
     add_waits(report, waits);
-    return waits != NULL;
+    return true;
 }
 
 static bool refuse_table(const Report *report, const char *name, GError **error) {
@@ -86,7 +86,8 @@ bool export_csv(const struct export *request, GError **error) {
     make_report(&report, &summary, run.anchor);
     const char *name = request->table ? request->table : "regions";
     const struct listing *table = table_named(&report, name);
-    if ((!table || table->rows == report.findings) && !analyse_trace(&report, &run, error))
+    g_auto(Waits) waits = {0};
+    if ((!table || table->rows == report.findings) && !analyse_trace(&report, &waits, &run, error))
         return false;
     if (!(table = table_named(&report, name)))
         return refuse_table(&report, name, error);

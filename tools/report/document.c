@@ -1,5 +1,5 @@
 // The report as JSON.
-#include "report/report.h"
+#include "waits/waits.h"
 
 #include <math.h>
 
@@ -135,10 +135,9 @@ json_t *describe_value(G_GNUC_UNUSED const void *report, const void *row) {
 
 json_t *describe_finding(G_GNUC_UNUSED const void *report, const void *row) {
     const struct finding *finding = row;
-    if (finding->as_json)
-        return json_incref(finding->as_json);
     return JSON_OBJECT(MEMBER("text", finding->text), MEMBER("seconds", finding->seconds),
-                       MEMBER("file", finding->file), MEMBER("line", finding->line));
+                       MEMBER("region", finding->region), MEMBER("file", finding->file),
+                       MEMBER("line", finding->line));
 }
 
 json_t *describe_report(const Report *report) {
@@ -153,8 +152,7 @@ json_t *describe_report(const Report *report) {
         MEMBER("runtime_s", summary->runtime), MEMBER("raw_runtime_s", summary->raw_runtime),
         MEMBER("counters", counters), MEMBER("parameters", tare_parameters_to_json(summary->parameters)),
         MEMBER("incidents", tare_incidents_to_json(summary->incidents)),
-        MEMBER("notes", tare_json_texts(report->notes)),
-        MEMBER("efficiency", json_incref(json_object_get(report->waits, "efficiency"))),
+        MEMBER("notes", tare_json_texts(report->notes)), MEMBER("efficiency", describe_efficiency(report)),
         MEMBER("memory", report->heap ? describe_heap(report) : (json_t *)NULL),
         MEMBER("gpu", report->gpu ? describe_gpu(report) : json_null()));
     if (!run->is_archive)

@@ -141,28 +141,6 @@ void make_report(Report *report, const Summary *summary, const char *anchor) {
     SORT_ROWS(report->findings, struct finding, seconds);
 }
 
-static json_t *describe_as_is(G_GNUC_UNUSED const void *report, const void *row) {
-    return json_incref(*(json_t *const *)row);
-}
-
-void add_waits(Report *report, json_t *waits) {
-    report->waits = json_incref(waits);
-    json_t *row;
-    size_t i;
-    json_array_foreach(json_object_get(waits, "findings"), i, row) g_array_append_vals(
-        report->findings, &(struct finding){text_at(row, "text"), number_at(row, "seconds"), .as_json = row},
-        1);
-    SORT_ROWS(report->findings, struct finding, seconds);
-    json_array_foreach(json_object_get(waits, "notes"), i, row)
-        g_array_append_vals(report->notes, &(const char *){json_string_value(row)}, 1);
-    for (const char *const *key = (const char *[]){"waits", "causes", "critical_path", NULL}; *key; key++) {
-        if (!json_object_get(waits, *key) && !g_str_equal(*key, "waits"))
-            continue;
-        GArray *rows = add_table(report, *key, sizeof(json_t *), describe_as_is);
-        json_array_foreach(json_object_get(waits, *key), i, row) g_array_append_val(rows, row);
-    }
-}
-
 void clear_report(Report *report) {
     if (!report->summary)
         return;
@@ -171,5 +149,4 @@ void clear_report(Report *report) {
     g_free(report->path_rows);
     g_free(report->heap);
     g_free(report->gpu);
-    json_decref(report->waits);
 }

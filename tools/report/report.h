@@ -17,7 +17,7 @@ struct finding {
     double seconds; // to be gained
     const char *file;
     uint32_t line;
-    json_t *as_json; // of one that the analysis of waits has described already
+    const char *region; // to be fixed; may be NULL
 };
 
 // The calls of a programming model from one function of the user's.
@@ -34,7 +34,7 @@ typedef struct {
     GArray *call_sites, *findings, *notes, *streams, *files, *file_paths, *leaks;
     struct heap_report *heap; // these two are NULL if the run has no such thing
     struct gpu_report *gpu;
-    json_t *waits; // what analyse_waits gave, or NULL
+    const struct waits *waits; // NULL without a trace of several threads
 
     GArray *tables;   // the listings that have a key of their own in the JSON
     GPtrArray *owned; // all the arrays of rows
@@ -45,7 +45,6 @@ enum region_order { BY_EXCLUSIVE, BY_INCLUSIVE, BY_CALLS };
 
 // `anchor` is NULL if there is no trace. The report refers to the summary, and must not be moved.
 void make_report(Report *report, const Summary *summary, const char *anchor);
-void add_waits(Report *report, json_t *waits);
 // Equal ones keep their order.
 void sort_regions(GArray *regions, const Summary *summary, enum region_order order);
 // At most `most` of `paths`, in their order. A path takes no longer than its parent, so they form a tree.

@@ -237,9 +237,7 @@ void print_report(const Report *report) {
         print_gpu(report);
     print_counters(report);
     print_values(report);
-    print_waits(
-        JSON_ADD(report->waits, MEMBER("ranks", summary->run->ranks), MEMBER("runtime_s", summary->runtime)),
-        report->most_rows);
+    print_waits(report);
     if (summary->threads->len > 1)
         print_threads(report);
     print_communication(report);

@@ -1,12 +1,11 @@
 // A wait is caused by whatever the partner did for longer than the waiter since the two last met. Where the
 // partner was itself waiting, the blame goes on to the one that it waited for.
-#include "report/report.h"
 #include "waits/walk.h"
 
 enum { LONGEST_CHAIN = 256 };
 
-static void *key_of(uint32_t high, uint32_t low) {
-    return GSIZE_TO_POINTER((size_t)high << 32 | low);
+static double seconds_per_moment(const struct walk *walk) {
+    return seconds_in(walk, walk->archive->length) / walk->moment_count;
 }
 
 static void count(GHashTable *counts, void *key) {
@@ -22,49 +21,45 @@ static double count_of(GHashTable *counts, const void *key) {
 static void count_partner(const struct walk *walk, uint32_t location, uint32_t index, GHashTable *theirs) {
     const struct moment *moment = moment_at(walk, location, index);
     for (int step = 0;
-         moment && moment->doing != TARE_NONE && moment->doing & WAITING && step < LONGEST_CHAIN; step++)
-        moment = moment_at(walk, location = moment->doing & ~WAITING, index);
-    if (!moment || moment->doing & WAITING)
+         moment && moment->doing != TARE_NONE && moment->doing & WAITS_FOR && step < LONGEST_CHAIN; step++)
+        moment = moment_at(walk, location = moment->doing & ~WAITS_FOR, index);
+    if (!moment || moment->doing & WAITS_FOR)
         return;
-    count(theirs, key_of(location, moment->doing));
-    count(theirs, key_of(TARE_NONE, moment->doing));
-}
-
-static int by_culprit(const void *a, const void *b) {
-    const struct cause *left = a, *right = b;
-    return tare_compare_pointers(key_of(left->culprit, left->region), key_of(right->culprit, right->region),
-                                 NULL);
+    count(theirs, tare_pair(location, moment->doing));
+    count(theirs, tare_pair(TARE_NONE, moment->doing));
 }
 
 static void explain(const struct walk *walk, uint32_t location, const struct stretch *stretches,
                     uint32_t stretch_count, GArray *causes) {
-    g_autoptr(GHashTable) theirs = g_hash_table_new(NULL, NULL), own = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) theirs = tare_pair_table_new(NULL), own = tare_pair_table_new(NULL);
     for (const struct stretch *stretch = stretches; stretch < stretches + stretch_count; stretch++) {
         for (uint32_t index = stretch->first; index < stretch->end; index++) {
             count_partner(walk, stretch->partner, index, theirs);
             if (moment_at(walk, location, index))
-                count(own, key_of(0, moment_at(walk, location, index)->doing));
+                count(own, tare_pair(0, moment_at(walk, location, index)->doing));
         }
     }
     const uint32_t first = causes->len;
-    double total = 0;
+    double total = 0, most = 0;
+    struct wait *wait = wait_at(walk, location, stretches->wait);
     GHashTableIter entries;
     g_hash_table_iter_init(&entries, theirs);
     for (void *key; g_hash_table_iter_next(&entries, &key, NULL);) {
         const uint32_t culprit = (uint32_t)(GPOINTER_TO_SIZE(key) >> 32),
                        region = (uint32_t)GPOINTER_TO_SIZE(key);
-        const double all = count_of(theirs, key_of(TARE_NONE, region)),
-                     excess = all - count_of(own, key_of(0, region));
-        if (culprit != TARE_NONE && excess > 0) {
+        const double all = count_of(theirs, tare_pair(TARE_NONE, region)),
+                     excess = all - count_of(own, tare_pair(0, region));
+        if (culprit == TARE_NONE && excess > most) {
+            most = excess;
+            wait->main_cause = region;
+        } else if (culprit != TARE_NONE && excess > 0) {
             g_array_append_val(
                 causes, ((struct cause){location, stretches->wait, culprit, region, 0,
                                         excess * count_of(theirs, key) / all * seconds_per_moment(walk)}));
             total += g_array_index(causes, struct cause, causes->len - 1).excess;
         }
     }
-    const double waited =
-        (double)g_array_index(walk->tracks[location].waits, struct wait, stretches->wait).ticks /
-        walk->archive->ticks_per_second;
+    const double waited = seconds_in(walk, wait->ticks);
     for (uint32_t i = first; i < causes->len; i++)
         g_array_index(causes, struct cause, i).seconds =
             waited * g_array_index(causes, struct cause, i).excess / total;
@@ -86,12 +81,11 @@ GArray *find_causes(const struct walk *walk) {
             explain(walk, location, stretches + first, end - first, causes);
         }
     }
-    g_array_sort(causes, by_culprit);
     return causes;
 }
 
 // Back from the location that ends last. A region's imbalance is its time on the path less its mean time.
-json_t *find_critical_path(const struct walk *walk) {
+void find_critical_path(const struct walk *walk, GArray *rows) {
     const struct tare_archive *archive = walk->archive;
     const uint32_t regions = archive->definitions.regions->len;
     const double step = seconds_per_moment(walk);
@@ -114,13 +108,11 @@ json_t *find_critical_path(const struct walk *walk) {
             on_path[moment->doing] += step;
         location = moment ? moment->before : location;
     }
-    json_t *rows = json_array();
-    for (uint32_t i = 0; i < regions; i++)
+    for (uint32_t i = 0; i < regions; i++) {
+        const struct wait_row row = {place_of_region(walk, i), on_path[i],
+                                     .imbalance =
+                                         MAX(on_path[i] - everywhere[i] / archive->locations->len, 0)};
         if (on_path[i] > 0)
-            json_array_append_new(
-                rows, with_region(json_pack("{sf sf}", "seconds", on_path[i], "imbalance_s",
-                                            MAX(on_path[i] - everywhere[i] / archive->locations->len, 0)),
-                                  "region", tare_region(&archive->definitions, i)));
-    sort_by(rows, "seconds");
-    return rows;
+            g_array_append_val(rows, row);
+    }
 }

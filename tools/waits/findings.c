@@ -1,163 +1,207 @@
-// Puts the waits that matter into sentences. Those of one pattern at one place make one finding, whoever
-// waits.
-#include "report/report.h"
+// Puts the waits that matter into sentences. Those of one pattern at one line and call path, and with the
+// same main cause, make one finding, whoever waits. Paths that are too small alone get another chance
+// together.
 #include "waits/walk.h"
 
 // Less than this, as a share of the run and in seconds, is the noise of a balanced program.
 static const double least_share = 0.05, least_seconds = 0.005;
 
+#define TOLD TARE_NONE // as a wait's `finding`
+
 struct group {
-    struct wait like;
-    GTree *waiters;  // seconds, by location
-    GTree *culprits; // a tree of blame by location, by region
+    uint32_t location, wait; // the first that is in it
+    bool is_told;
 };
 
-struct blame {
+// What one location waited in a group, or made others wait there in one region.
+struct part {
+    uint32_t group, region, location; // the region is TARE_NONE for one who waited
     double seconds, excess;
 };
 
-static GTree *new_tree(GDestroyNotify free_value) {
-    return g_tree_new_full(tare_compare_pointers, NULL, NULL, free_value);
-}
-
-static struct blame *blame_at(GTree *tree, uint32_t key) {
-    struct blame *blame = g_tree_lookup(tree, GUINT_TO_POINTER(key));
-    if (!blame)
-        g_tree_insert(tree, GUINT_TO_POINTER(key), blame = g_new0(struct blame, 1));
-    return blame;
-}
-
-static void free_group(void *group) {
-    g_tree_unref(((struct group *)group)->waiters);
-    g_tree_unref(((struct group *)group)->culprits);
-    g_free(group);
-}
-
-static struct group *group_of(GTree *groups, const struct wait *wait) {
-    void *key = GSIZE_TO_POINTER((size_t)wait->region << 36 ^ (size_t)wait->call << 4 ^ wait->pattern);
-    struct group *group = g_tree_lookup(groups, key);
-    if (!group)
-        g_tree_insert(groups, key,
-                      group = g_memdup2(
-                          &(struct group){*wait, new_tree(g_free), new_tree((GDestroyNotify)g_tree_unref)},
-                          sizeof *group));
-    return group;
-}
-
+// Those with at least a tenth of the largest part.
 struct party {
-    const char *name; // "ranks 1-3"
-    bool is_plural;
+    const struct part *first, *end;
+    double least, seconds, excess;
     uint32_t count;
-    struct blame total, most;
+    bool has_other_threads;
 };
 
-// Leaves out those with under a tenth of the largest part.
-static struct party party_of(const struct walk *walk, GTree *parts) {
-    struct party party = {0};
-    for (GTreeNode *node = g_tree_node_first(parts); node; node = g_tree_node_next(node))
-        party.most.seconds = MAX(party.most.seconds, ((struct blame *)g_tree_node_value(node))->seconds);
-    const bool by_thread = walk->archive->rank_count == 1;
-    uint32_t devices = 0;
-    g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint32_t));
-    for (GTreeNode *node = g_tree_node_first(parts); node; node = g_tree_node_next(node)) {
-        const struct blame *part = g_tree_node_value(node);
-        const struct tare_archive_location *location =
-            tare_archive_location(walk->archive, GPOINTER_TO_UINT(g_tree_node_key(node)));
-        const uint32_t number = by_thread ? location->thread : location->rank;
-        if (part->seconds < party.most.seconds / 10)
+static int by_group(const void *a, const void *b) {
+    const struct part *left = a, *right = b;
+    if (left->group != right->group)
+        return TARE_COMPARE(left->group, right->group);
+    return TARE_COMPARE(tare_pair(left->region + 1, left->location),
+                        tare_pair(right->region + 1, right->location));
+}
+
+// Of the parts from `first` on that have its group and region.
+static struct party party_at(const struct walk *walk, const struct part *first, const struct part *end) {
+    struct party party = {.first = first, .end = first};
+    for (; party.end < end && party.end->group == first->group && party.end->region == first->region;
+         party.end++)
+        party.least = MAX(party.least, party.end->seconds / 10);
+    for (const struct part *part = first; part < party.end; part++) {
+        const struct tare_archive_location *location = tare_archive_location(walk->archive, part->location);
+        if (part->seconds < party.least)
             continue;
         party.count++;
-        devices += location->is_device;
-        party.total.seconds += part->seconds;
-        party.total.excess += part->excess;
-        if (!numbers->len || g_array_index(numbers, uint32_t, numbers->len - 1) != number)
-            g_array_append_val(numbers, number);
+        party.seconds += part->seconds;
+        party.excess += part->excess;
+        party.has_other_threads |= location->thread && !location->is_device;
     }
-    g_autofree char *list = format_ranks((const uint32_t *)numbers->data, numbers->len);
-    party.name = format("%s%s %s", by_thread ? "thread" : "rank", numbers->len > 1 ? "s" : "", list);
-    party.is_plural = numbers->len > 1;
-    if (devices && devices == party.count)
-        party.name =
-            by_thread ? "the GPU" : format("the GPU%s of %s", party.is_plural ? "s" : "", party.name);
-    party.is_plural &= !by_thread || devices < party.count;
     return party;
 }
 
-static const char *named(const struct walk *walk, uint32_t number) {
-    const struct tare_region *region = tare_region(&walk->archive->definitions, number);
-    const char *place = strchr(region->name, '@') ? "" : format_place(region->file, region->line);
-    return format("%s%s%s%s", shorten(region->name, 60), *place ? " (" : "", place, *place ? ")" : "");
+// "ranks 1-3", "thread 0 of rank 2" or "the GPU".
+static const char *name_party(const struct walk *walk, const struct party *party, bool with_threads) {
+    g_autoptr(GArray) ranks = NEW_ROWS(uint32_t), threads = NEW_ROWS(uint32_t);
+    for (const struct part *part = party->first; part < party->end; part++) {
+        const struct tare_archive_location *location = tare_archive_location(walk->archive, part->location);
+        if (part->seconds < party->least)
+            continue;
+        g_array_append_val(ranks, location->rank);
+        if (!location->is_device)
+            g_array_append_val(threads, location->thread);
+    }
+    const char *rank_list = list_numbers(ranks), *thread_list = list_numbers(threads);
+    const char *of_ranks = format("rank%s %s", ranks->len > 1 ? "s" : "", rank_list);
+    const char *of_threads = threads->len ? format("thread%s %s", threads->len > 1 ? "s" : "", thread_list)
+                                          : format("the GPU%s", party->count > 1 ? "s" : "");
+    if (walk->archive->rank_count == 1)
+        return of_threads;
+    return with_threads || !threads->len ? format("%s of %s", of_threads, of_ranks) : of_ranks;
 }
 
-static json_t *make_finding(const struct walk *walk, const struct group *group, double runtime) {
-    const struct party waiters = party_of(walk, group->waiters);
-    const double each = waiters.total.seconds / waiters.count;
-    if (each < least_share * runtime || each < least_seconds)
-        return NULL;
-    uint32_t place = group->like.region == TARE_NONE ? group->like.call : group->like.region;
-    g_autoptr(GString) text =
-        g_string_new(format("%s wait%s %s (%.0f%%)", waiters.name, waiters.is_plural ? "" : "s",
-                            format_seconds(each), 100 * each / runtime));
+static bool overlap(const struct party *one, const struct party *other) {
+    const struct part *match = other->first;
+    for (const struct part *part = one->first; part < one->end; part++) {
+        while (match < other->end && match->location < part->location)
+            match++;
+        if (match < other->end && match->location == part->location && part->seconds >= one->least &&
+            match->seconds >= other->least)
+            return true;
+    }
+    return false;
+}
+
+// The name of a construct has its place already.
+static const char *named(struct place place, bool is_construct) {
+    const char *source = is_construct ? "" : format_place(place.file, place.line);
+    return *source ? format("%s (%s)", shorten(place.function, 60), source) : shorten(place.function, 60);
+}
+
+static const char *name_region(const struct walk *walk, uint32_t region) {
+    return named(place_of_region(walk, region), region_in(walk, region)->kind == TARE_REGION_OPENMP);
+}
+
+static const char *give_reason(const struct walk *walk, const struct wait *wait, const struct party *waiters,
+                               const struct party *culprits, bool with_threads) {
+    const uint32_t region = culprits->first->region;
+    if (wait->pattern == CONTENTION)
+        return format(", while the lock is held in %s", name_region(walk, region));
+    const char *who = name_party(walk, culprits, with_threads);
+    bool is_plural = culprits->count > 1;
+    if (overlap(waiters, culprits) || g_str_equal(who, name_party(walk, waiters, with_threads))) {
+        who = format(is_plural ? "the last to arrive (%s in turn)" : "the last to arrive (mostly %s)", who);
+        is_plural = false;
+    }
+    if (region == wait->call && region != wait->function)
+        return format(", because %s %s still busy with earlier such calls", who, is_plural ? "are" : "is");
+    return format(", because %s spend%s %s longer in %s", who, is_plural ? "" : "s",
+                  format_seconds(MIN(culprits->excess, culprits->seconds) / waiters->count),
+                  name_region(walk, region));
+}
+
+static struct finding make_finding(const struct walk *walk, const struct wait *wait, const char *callers,
+                                   const struct party *waiters, const struct party *culprits,
+                                   double runtime) {
+    const bool with_threads = waiters->has_other_threads || culprits->has_other_threads;
+    const double each = waiters->seconds / waiters->count;
+    g_autoptr(GString) text = g_string_new(name_party(walk, waiters, with_threads));
     text->str[0] = g_ascii_toupper(text->str[0]);
-    if (group->like.region != TARE_NONE)
-        g_string_append_printf(text, " in %s", named(walk, group->like.region));
-    if (group->like.call != group->like.region)
-        g_string_append_printf(text, " at %s", named(walk, group->like.call));
-
-    struct party culprits = {0};
-    for (GTreeNode *node = g_tree_node_first(group->culprits); node; node = g_tree_node_next(node)) {
-        const struct party party = party_of(walk, g_tree_node_value(node));
-        if (party.total.seconds > culprits.total.seconds) {
-            culprits = party;
-            place = GPOINTER_TO_UINT(g_tree_node_key(node));
-        }
+    g_string_append_printf(text, " wait%s %s (%.0f%%)", waiters->count > 1 ? "" : "s", format_seconds(each),
+                           100 * each / runtime);
+    if (wait->function != TARE_NONE)
+        g_string_append_printf(text, " in %s", named(place_of_wait(walk, wait), false));
+    if (wait->call != wait->function)
+        g_string_append_printf(text, " at %s", name_region(walk, wait->call));
+    if (*callers)
+        g_string_append_printf(text, ", called from %s", callers);
+    struct place place =
+        wait->function == TARE_NONE ? place_of_region(walk, wait->call) : place_of_wait(walk, wait);
+    if (culprits->count) {
+        g_string_append(text, give_reason(walk, wait, waiters, culprits, with_threads));
+        place = place_of_region(walk, culprits->first->region);
     }
-    if (culprits.count && group->like.pattern == CONTENTION)
-        g_string_append_printf(text, ", while the lock is held in %s", named(walk, place));
-    else if (culprits.count && place == group->like.call && place != group->like.region)
-        g_string_append_printf(text, ", because %s %s still busy with earlier such calls", culprits.name,
-                               culprits.is_plural ? "are" : "is");
-    else if (culprits.count)
-        g_string_append_printf(
-            text, ", because %s spend%s %s longer in %s", culprits.name, culprits.is_plural ? "" : "s",
-            format_seconds(MIN(culprits.total.excess, culprits.total.seconds) / waiters.count),
-            named(walk, place));
     // The gain is what each would save if the waiting time were shared out as work.
-    const struct tare_region *region = place == TARE_NONE ? &(struct tare_region){.name = "", .file = ""}
-                                                          : tare_region(&walk->archive->definitions, place);
-    return with_region(json_pack("{ss+ sf}", "text", text->str, ".", "seconds",
-                                 waiters.total.seconds / walk->archive->locations->len),
-                       "region", region);
+    return (struct finding){format("%s.", text->str), waiters->seconds / walk->archive->locations->len,
+                            place.file, place.line, place.function};
 }
 
-json_t *make_findings(const struct walk *walk, const GArray *causes, double runtime) {
-    g_autoptr(GTree) groups = new_tree(free_group);
+static void add_part(GArray *parts, GHashTable *index, struct part part) {
+    const struct part first = {.group = part.group, part.region, part.location};
+    struct part *sum = obtain_row(parts, index, &first, "%x %x %x", part.group, part.region, part.location);
+    sum->seconds += part.seconds;
+    sum->excess += part.excess;
+}
+
+static GArray *find_parts(const struct walk *walk, const GArray *causes, bool by_path, GArray *groups) {
+    GArray *parts = NEW_ROWS(struct part);
+    g_autoptr(GHashTable) group_index = new_row_index(), part_index = new_row_index();
     for (uint32_t location = 0; location < walk->archive->locations->len; location++) {
-        const GArray *waits = walk->tracks[location].waits;
-        for (uint32_t i = 0; i < waits->len; i++) {
-            const struct wait *wait = &g_array_index(waits, struct wait, i);
-            blame_at(group_of(groups, wait)->waiters, location)->seconds +=
-                (double)wait->ticks / walk->archive->ticks_per_second;
+        for (uint32_t i = 0; i < walk->tracks[location].waits->len; i++) {
+            struct wait *wait = wait_at(walk, location, i);
+            // A thread that joins its workers, or has no work, waits by design.
+            if (wait->pattern == AT_JOIN || wait->pattern == ON_CONDITION || wait->pattern == NO_PATTERN)
+                wait->finding = TOLD;
+            if (wait->finding == TOLD)
+                continue;
+            const uint64_t way = by_path ? wait->path_hash + wait->main_cause : 0;
+            const struct group *group = obtain_row(groups, group_index, &(struct group){location, i, false}, "%x %x %x %x %" G_GUINT64_FORMAT, wait->pattern, wait->function, wait->call, wait->line, way);
+            wait->finding = (uint32_t)(group - (struct group *)groups->data);
+            add_part(parts, part_index,
+                     (struct part){wait->finding, TARE_NONE, location, seconds_in(walk, wait->ticks), 0});
         }
     }
-    for (uint32_t i = 0; i < causes->len; i++) {
-        const struct cause *cause = &g_array_index(causes, struct cause, i);
-        GTree *by_region =
-            group_of(groups, &g_array_index(walk->tracks[cause->location].waits, struct wait, cause->wait))
-                ->culprits;
-        if (!g_tree_lookup(by_region, GUINT_TO_POINTER(cause->region)))
-            g_tree_insert(by_region, GUINT_TO_POINTER(cause->region), new_tree(g_free));
-        struct blame *blame =
-            blame_at(g_tree_lookup(by_region, GUINT_TO_POINTER(cause->region)), cause->culprit);
-        blame->seconds += cause->seconds;
-        blame->excess += cause->excess;
+    TARE_FOR_EACH (const struct cause, cause, causes) {
+        const uint32_t group = wait_at(walk, cause->location, cause->wait)->finding;
+        if (group != TOLD)
+            add_part(parts, part_index,
+                     (struct part){group, cause->region, cause->culprit, cause->seconds, cause->excess});
     }
-    json_t *findings = json_array();
-    for (GTreeNode *node = g_tree_node_first(groups); node; node = g_tree_node_next(node)) {
-        const struct group *group = g_tree_node_value(node);
-        // A thread that joins its workers, or has no work, waits by design.
-        if (group->like.pattern != AT_JOIN && group->like.pattern != ON_CONDITION)
-            json_array_append_new(findings, make_finding(walk, group, runtime));
+    g_array_sort(parts, by_group);
+    return parts;
+}
+
+static void tell(const struct walk *walk, const GArray *causes, double runtime, bool by_path,
+                 GArray *findings) {
+    g_autoptr(GArray) groups = NEW_ROWS(struct group), parts = find_parts(walk, causes, by_path, groups);
+    const struct part *next = (const struct part *)parts->data;
+    TARE_FOR_EACH (struct group, group, groups) {
+        const struct part *end = (const struct part *)parts->data + parts->len;
+        const struct party waiters = party_at(walk, next, end);
+        struct party culprits = {0};
+        for (next = waiters.end; next < end && next->region != TARE_NONE;) {
+            const struct party party = party_at(walk, next, end);
+            culprits = party.seconds > culprits.seconds ? party : culprits;
+            next = party.end;
+        }
+        group->is_told = waiters.seconds / waiters.count >= MAX(least_share * runtime, least_seconds);
+        if (!group->is_told)
+            continue;
+        const struct wait *wait = wait_at(walk, group->location, group->wait);
+        const char *callers = by_path ? callers_of_wait(walk, group->location, wait) : "several places";
+        const struct finding finding = make_finding(walk, wait, callers, &waiters, &culprits, runtime);
+        g_array_append_val(findings, finding);
     }
-    return findings;
+    for (uint32_t location = 0; location < walk->archive->locations->len; location++)
+        TARE_FOR_EACH (struct wait, wait, walk->tracks[location].waits)
+            if (wait->finding != TOLD && g_array_index(groups, struct group, wait->finding).is_told)
+                wait->finding = TOLD;
+}
+
+void make_findings(const struct walk *walk, const GArray *causes, double runtime, GArray *findings) {
+    tell(walk, causes, runtime, true, findings);
+    tell(walk, causes, runtime, false, findings);
 }

@@ -3,26 +3,15 @@
 
 #include <unistd.h>
 
-enum {
-    MOST_MOMENTS = 100000,
-    FEWEST_MOMENTS = 1000,
-    ALL_MOMENTS = 6000000,
-    LONGEST_STRETCH = 100
-}; // times its wait
-
+enum { MOST_MOMENTS = 100000, FEWEST_MOMENTS = 1000, ALL_MOMENTS = 6000000 };
+enum { LONGEST_STRETCH = 100 }; // times its wait
 enum { RECENT_WAITS = 32, RECENT_PARTNERS = 61 };
 
-enum activity { USEFUL, COMMUNICATING, STARTING, ENDING };
-
-struct frame {
-    uint32_t region, user, shown;
-    enum activity activity;
-    uint64_t path; // a hash
-};
+// Between two polls of another tool's archive, this is a loop or a wrapper, and no work.
+static const double tight_seconds = 2e-6;
 
 struct shared {
     struct walk *walk;
-    uint8_t *activities;      // by region
     uint32_t *first_location; // by rank
     uint64_t from, to;        // the selected time
     int64_t next_progress;
@@ -35,14 +24,24 @@ struct recent_wait {
     uint64_t ticks, sent;
 };
 
-struct walker {
+// The idle time of failed polls. Only the call that succeeds tells whom they waited for.
+struct polling {
+    uint64_t ticks, end;
+    uint32_t first_moment;
+};
+
+// The data of an open region is a hash of its call path.
+struct thread_walk {
     struct shared *shared;
+    struct walk *walk;
     struct track *track;
     struct tare_import import;
-    uint32_t index, next_moment, depth, capacity;
-    struct frame *frames;
+    uint32_t index, next_moment;
     uint64_t time, ideal, next_moment_time, last_met_all;
-    GHashTable *wait_numbers;
+    uint64_t worked; // in the user's code, since the last failed polls
+    struct polling polling;
+    bool has_waited;                       // in the open call
+    GHashTable *wait_numbers, *call_sites; // the latter by region
     struct contact {
         uint32_t partner;
         uint64_t time;
@@ -51,12 +50,6 @@ struct walker {
     uint32_t recent_end;
     bool is_selected;
 };
-
-static enum activity activity_of(const struct tare_region *region) {
-    if (region->class == TARE_CLASS_STARTS || region->class == TARE_CLASS_ENDS)
-        return region->class == TARE_CLASS_STARTS ? STARTING : ENDING;
-    return tare_is_useful(region) ? USEFUL : COMMUNICATING;
-}
 
 // Each moment lies at random in its slice of the run, so that it does not keep step with the program.
 static uint64_t time_of(const struct walk *walk, uint32_t moment) {
@@ -85,326 +78,395 @@ static void show_progress(struct shared *shared, uint32_t moment) {
 }
 
 static void pass_moments(struct tare_replay_location *location, uint64_t until, uint32_t doing) {
-    struct walker *self = location->data;
+    struct thread_walk *self = location->data;
     for (; self->next_moment_time < until;
-         self->next_moment_time = time_of(self->shared->walk, ++self->next_moment)) {
+         self->next_moment_time = time_of(self->walk, ++self->next_moment)) {
         g_array_append_val(self->track->moments, ((struct moment){doing, location->context}));
         location->context = self->index;
     }
     show_progress(self->shared, self->next_moment);
 }
 
-static uint64_t selected(const struct walker *self, uint64_t from, uint64_t to) {
+static uint64_t selected(const struct thread_walk *self, uint64_t from, uint64_t to) {
     from = MAX(from, self->shared->from);
     to = MIN(to, self->shared->to);
     return to > from ? to - from : 0;
 }
 
-static void push(struct walker *self, uint32_t region) {
-    if (++self->depth == self->capacity)
-        self->frames = g_renew(struct frame, self->frames, self->capacity *= 2);
-    const struct frame *caller = &self->frames[self->depth - 1];
-    const struct tare_region *facts = tare_region(&self->shared->walk->archive->definitions, region);
-    const enum activity activity = self->shared->activities[region];
-    const uint32_t user =
-        facts->kind <= TARE_REGION_USER || facts->kind == TARE_REGION_OTHER ? region : caller->user;
-    // Work inside an OpenMP construct is that of the function around it.
-    self->frames[self->depth] = (struct frame){
-        region, user,
-        facts->kind == TARE_REGION_OPENMP && activity == USEFUL && user != TARE_NONE ? user : region,
-        activity, (caller->path + region + 1) * 0x9e3779b97f4a7c15u};
+// The innermost region of the user's; TARE_NONE if there is none.
+static uint32_t function_of(const struct walk *walk, const struct tare_open_region *open) {
+    while (region_in(walk, open->region)->class != TARE_CLASS_WORK)
+        open--;
+    return open->region;
+}
+
+// Work in the body of a construct is that of the function around it.
+static uint32_t shown_for(const struct walk *walk, const struct tare_open_region *open) {
+    const bool is_body = region_in(walk, open->region)->class == TARE_CLASS_BODY;
+    return is_body && function_of(walk, open) != TARE_NONE ? function_of(walk, open) : open->region;
 }
 
 // Moves the start or the end of the totals to an edge of the selected time, which comes before this event.
-static void cut_totals(struct walker *self, uint64_t time) {
+static void cut_totals(struct thread_walk *self, uint64_t time, bool is_useful) {
     struct track_totals *totals = &self->track->totals;
-    const uint64_t pace = self->frames[self->depth].activity == USEFUL;
     if (self->time < self->shared->from && time >= self->shared->from) {
         totals->from = self->shared->from;
-        totals->ideal_from = self->ideal + pace * (totals->from - self->time);
+        totals->ideal_from = self->ideal + (is_useful ? totals->from - self->time : 0);
     }
     if (time >= self->shared->to) {
         totals->to = MAX(self->shared->to, self->time);
-        totals->ideal_to = self->ideal + pace * (totals->to - self->time);
+        totals->ideal_to = self->ideal + (is_useful ? totals->to - self->time : 0);
+    }
+}
+
+// The last `ticks` were spent polling in vain.
+static void add_polling(struct thread_walk *self, uint64_t ticks) {
+    const uint32_t first = MAX(moment_from(self->walk, self->time - ticks), self->track->totals.first_moment);
+    for (uint32_t i = first; i < self->next_moment; i++)
+        moment_at(self->walk, self->index, i)->doing = TARE_NONE;
+    if (!self->polling.ticks)
+        self->polling.first_moment = first;
+    self->polling.ticks += selected(self, self->time - ticks, self->time);
+    self->polling.end = self->time;
+    self->worked = 0;
+}
+
+// The same for time that has passed as the user's.
+static void take_back_work(struct tare_replay_location *location, uint64_t ticks) {
+    struct thread_walk *self = location->data;
+    struct track_totals *totals = &self->track->totals;
+    ticks = MIN(ticks, self->worked);
+    totals->useful -=
+        MIN(selected(self, self->time - ticks, totals->to ? totals->to : self->time), totals->useful);
+    tare_replay_skip(location, ticks);
+    self->ideal -= ticks;
+    add_polling(self, ticks);
+}
+
+static void pass_time(struct tare_replay_location *location, const struct tare_event *event) {
+    struct thread_walk *self = location->data;
+    struct track_totals *totals = &self->track->totals;
+    const struct tare_open_region *open = tare_top_before(location->follower, event);
+    const struct tare_region *region = region_in(self->walk, open->region);
+    const bool is_useful = tare_is_useful(region);
+    const uint64_t ticks = event->raw_time - self->time;
+    if (self->next_moment_time < event->raw_time)
+        pass_moments(location, event->raw_time, shown_for(self->walk, open));
+    if (is_useful && open->region != TARE_NONE && !totals->to)
+        totals->useful += selected(self, self->time, event->raw_time);
+    if (self->walk->selection->has_window && !totals->to)
+        cut_totals(self, event->raw_time, is_useful);
+    self->time = event->raw_time;
+    self->worked += tare_is_work(region) ? ticks : 0;
+    if (region->class == TARE_CLASS_POLLS && !self->has_waited)
+        add_polling(self, ticks);
+    // On an ideal network a call of the model takes no time but its waiting.
+    if (!is_useful && event->time > self->ideal)
+        tare_replay_skip(location, event->time - self->ideal);
+    else
+        self->ideal = event->time;
+}
+
+static void end_totals(struct thread_walk *self) {
+    if (!self->track->totals.to) {
+        self->track->totals.to = self->time;
+        self->track->totals.ideal_to = self->ideal;
     }
 }
 
 static void take_event(struct tare_replay_location *location, const struct tare_event *event) {
-    struct walker *self = location->data;
+    struct thread_walk *self = location->data;
     struct track_totals *totals = &self->track->totals;
-    const struct frame *top = &self->frames[self->depth];
+    struct tare_open_region *top = tare_top(location->follower);
+    const uint32_t class = region_in(self->walk, top->region)->class;
     if (self->import.profile)
         tare_import_event(&self->import, location, event);
     if (event->kind == TARE_EVENT_START) {
         self->time = self->last_met_all = totals->from = event->raw_time;
         self->ideal = totals->ideal_from = event->time;
-        totals->first_moment = self->next_moment = moment_from(self->shared->walk, event->raw_time);
-        self->next_moment_time = time_of(self->shared->walk, self->next_moment);
+        totals->first_moment = self->next_moment = moment_from(self->walk, event->raw_time);
+        self->next_moment_time = time_of(self->walk, self->next_moment);
     }
-    if (self->next_moment_time < event->raw_time)
-        pass_moments(location, event->raw_time, top->shown);
-    if (top->activity == USEFUL && self->depth && !totals->to)
-        totals->useful += selected(self, self->time, event->raw_time);
-    if (self->shared->walk->selection->has_window && !totals->to)
-        cut_totals(self, event->raw_time);
-    self->time = event->raw_time;
-    // On an ideal network a call of the model takes no time but its waiting.
-    if (top->activity != USEFUL && event->time > self->ideal)
-        tare_replay_skip(location, event->time - self->ideal);
-    else
-        self->ideal = event->time;
-
-    if (event->kind == TARE_EVENT_ENTER || event->kind == TARE_EVENT_BRACKET)
-        push(self, event->region);
-    const enum activity activity = self->frames[self->depth].activity;
-    if (event->kind == TARE_EVENT_LEAVE && activity == STARTING && self->time < self->shared->to)
-        *totals = (struct track_totals){
-            .first_moment = totals->first_moment, .from = self->time, .ideal_from = self->ideal};
-    if (!totals->to &&
-        (event->kind == TARE_EVENT_STOP || (event->kind == TARE_EVENT_ENTER && activity == ENDING))) {
-        totals->to = self->time;
-        totals->ideal_to = self->ideal;
+    pass_time(location, event);
+    if (event->kind == TARE_EVENT_ENTER || event->kind == TARE_EVENT_BRACKET) {
+        top->data = (top->data + event->region + 1) * 0x9e3779b97f4a7c15u;
+        self->has_waited = false;
+        if (class == TARE_CLASS_ENDS)
+            end_totals(self);
+        else if (class == TARE_CLASS_POLLS &&
+                 seconds_in(self->walk, self->time - self->polling.end) <= tight_seconds)
+            take_back_work(location, self->worked);
+    } else if (event->kind == TARE_EVENT_LEAVE) {
+        if (class == TARE_CLASS_STARTS && self->time < self->shared->to)
+            *totals = (struct track_totals){
+                .first_moment = totals->first_moment, .from = self->time, .ideal_from = self->ideal};
+    } else if (event->kind == TARE_EVENT_STOP) {
+        end_totals(self);
+    } else if (event->kind == TARE_EVENT_OPERATION && event->operation.kind == TARE_POLLED) {
+        const double ticks = (double)event->operation.id * 1e-9 * self->walk->archive->ticks_per_second;
+        take_back_work(location, (uint64_t)MIN(ticks, 9e18));
+    } else if (event->kind == TARE_EVENT_OPERATION && event->operation.kind == TARE_CALL_SITE) {
+        g_hash_table_insert(self->call_sites, GUINT_TO_POINTER(top->region), (void *)event->operation.id);
     }
-    self->depth -= event->kind == TARE_EVENT_LEAVE && self->depth;
 }
 
-static uint32_t location_of(const struct walker *self, const struct tare_stamp *stamp) {
+static uint32_t location_of(const struct thread_walk *self, const struct tare_stamp *stamp) {
     return self->shared->first_location[stamp->rank] + stamp->thread;
 }
 
-static enum pattern pattern_of(const struct walker *self, const struct tare_dependency *dependency) {
-    const struct frame *top = &self->frames[self->depth];
-    const uint32_t class = self->depth
-                               ? tare_region(&self->shared->walk->archive->definitions, top->region)->class
-                               : TARE_CLASS_WORK;
-    if (class == TARE_CLASS_STARTS || class == TARE_CLASS_POLLS)
-        return NO_PATTERN;
-    if (tare_archive_location(self->shared->walk->archive, self->index)->is_device)
-        return NO_PATTERN; // a stream without work is idle, and holds nobody up
-    if (dependency->kind == TARE_ON_SIGNAL)
-        return dependency->operation.kind == TARE_THREAD_WAIT     ? AT_JOIN
-               : dependency->operation.kind == TARE_WAIT_ON_VALUE ? ON_VALUE
-                                                                  : LATE_PARTNER;
+static enum pattern pattern_of(const struct tare_dependency *dependency, uint32_t class) {
     static const enum pattern patterns[] = {
-        [TARE_ON_MESSAGE] = LATE_SENDER,      [TARE_ON_RECEIVER] = LATE_RECEIVER,
+        [TARE_ON_MESSAGE] = LATE_SENDER,      [TARE_ON_RECEIVER] = LATE_PROGRESS,
         [TARE_ON_BARRIER] = AT_BARRIER,       [TARE_ON_ALL_TO_ALL] = AT_NXN,
         [TARE_ON_LAST_SENDER] = EARLY_REDUCE, [TARE_ON_ROOT] = LATE_BROADCAST,
         [TARE_ON_NEIGHBOUR] = AT_NXN,         [TARE_ON_LOCK] = CONTENTION,
-        [TARE_ON_START] = NO_PATTERN};
+        [TARE_ON_START] = NO_PATTERN,         [TARE_ON_SIGNAL] = LATE_PARTNER};
+    const uint8_t kind = dependency->operation.kind;
+    if (kind == TARE_THREAD_WAIT || kind == TARE_WAIT_ON_VALUE)
+        return kind == TARE_THREAD_WAIT ? AT_JOIN : ON_VALUE;
+    if (dependency->kind == TARE_ON_RECEIVER && kind != TARE_SEND && kind != TARE_ISEND)
+        return LATE_PARTNER;
     return dependency->kind == TARE_ON_LOCK && class == TARE_CLASS_CONDITION ? ON_CONDITION
                                                                              : patterns[dependency->kind];
 }
 
-static uint32_t wait_number(struct walker *self, enum pattern pattern) {
-    const struct frame *top = &self->frames[self->depth];
-    const uint32_t known =
-        GPOINTER_TO_UINT(g_hash_table_lookup(self->wait_numbers, (void *)(top->path + pattern)));
+// At the line of the call; failing that, of the construct; failing that, of the function.
+static void place_wait(const struct walk *walk, const struct tare_follower *follower, uint64_t site,
+                       struct wait *wait) {
+    wait->in_file_of = region_in(walk, wait->call)->line ? wait->call : wait->function;
+    wait->line = region_in(walk, wait->in_file_of)->line;
+    for (const struct tare_open_region *open = tare_top(follower); site && open > follower->stack; open--)
+        if (tare_file_hash(region_in(walk, open->region)->file) == site >> 32) {
+            wait->in_file_of = open->region;
+            wait->line = (uint32_t)site;
+            return;
+        }
+}
+
+static uint32_t wait_number(struct tare_replay_location *location, enum pattern pattern) {
+    struct thread_walk *self = location->data;
+    const struct tare_open_region *top = tare_top(location->follower);
+    const uint64_t site = (uintptr_t)g_hash_table_lookup(self->call_sites, GUINT_TO_POINTER(top->region));
+    void *key = (void *)(top->data + site * 0xc2b2ae3d27d4eb4fu + pattern);
+    const uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(self->wait_numbers, key));
     if (known)
         return known - 1;
-    GString *path = g_string_new(NULL);
-    for (uint32_t i = self->depth > TARE_MAX_PATH ? self->depth - TARE_MAX_PATH : 1; i <= self->depth; i++)
-        g_string_append_printf(
-            path, "%s%s", path->len ? " > " : "",
-            tare_region(&self->shared->walk->archive->definitions, self->frames[i].region)->name);
-    g_ptr_array_add(self->track->paths, g_string_free(path, false));
-    g_array_append_val(self->track->waits, ((struct wait){pattern, top->user, top->region, 0, 0}));
-    g_hash_table_insert(self->wait_numbers, (void *)(top->path + pattern),
-                        GUINT_TO_POINTER(self->track->waits->len));
+    struct wait wait = {pattern,
+                        function_of(self->walk, top),
+                        top->region,
+                        .first_region = self->track->paths->len,
+                        .depth = MIN(location->follower->depth, TARE_MAX_DEPTH),
+                        .main_cause = TARE_NONE,
+                        .path_hash = top->data};
+    place_wait(self->walk, location->follower, site, &wait);
+    for (const struct tare_open_region *open = top + 1 - wait.depth; open <= top; open++)
+        g_array_append_val(self->track->paths, open->region);
+    g_hash_table_insert(self->wait_numbers, key,
+                        GUINT_TO_POINTER(g_array_append_val(self->track->waits, wait)->len));
     return self->track->waits->len - 1;
 }
 
-// Returns when the wait ended.
-static uint64_t charge(struct tare_replay_location *location, const struct tare_dependency *dependency,
-                       uint64_t from, uint64_t call_end) {
-    struct walker *self = location->data;
-    const uint64_t to = dependency ? MIN(dependency->partner.raw, call_end) : 0;
-    if (to <= from)
-        return from;
-    const uint32_t partner = location_of(self, &dependency->partner);
-    if (self->next_moment_time < to) {
-        pass_moments(location, from, self->frames[self->depth].shown);
-        pass_moments(location, to, WAITING | partner);
+// Takes the part of the polling that came before the partner did.
+static uint64_t take_polling(struct thread_walk *self, uint32_t partner, uint64_t arrival) {
+    struct polling *polling = &self->polling;
+    const uint64_t ticks = polling->ticks - MIN(selected(self, arrival, polling->end), polling->ticks);
+    const uint32_t end = ticks ? MIN(moment_from(self->walk, arrival), self->next_moment) : 0;
+    for (; polling->first_moment < end; polling->first_moment++) {
+        struct moment *moment = moment_at(self->walk, self->index, polling->first_moment);
+        moment->doing = moment->doing == TARE_NONE ? WAITS_FOR | partner : moment->doing;
     }
-    location->context = dependency->partner.context;
-    const enum pattern pattern = pattern_of(self, dependency);
-    if (pattern == NO_PATTERN || !self->is_selected || !selected(self, from, to))
-        return to;
-    const uint32_t number = wait_number(self, pattern);
-    struct wait *wait = &g_array_index(self->track->waits, struct wait, number);
-    wait->ticks += selected(self, from, to);
-    if (pattern == LATE_SENDER)
-        self->recent[self->recent_end++ % RECENT_WAITS] =
-            (struct recent_wait){number, selected(self, from, to), dependency->partner.raw};
-
-    const struct contact *contact = &self->last_met[partner % RECENT_PARTNERS];
-    const uint64_t met = MAX(self->last_met_all, contact->partner == partner ? contact->time : 0);
-    const struct stretch stretch = {
-        number, partner,
-        moment_from(self->shared->walk, MAX(met, to - MIN(to, LONGEST_STRETCH * (to - from)))),
-        self->next_moment};
-    if (stretch.first < stretch.end && self->track->stretches->len < 2 * self->shared->walk->moment_count)
-        g_array_append_val(self->track->stretches, stretch);
-    return to;
+    polling->ticks -= ticks;
+    return ticks;
 }
 
-static void note_overtaking(struct walker *self, uint64_t sent) {
+// The call has waited from `*from` for the partner, who came at `arrival`. Moves `*from` to the end of that.
+static void charge(struct tare_replay_location *location, const struct tare_dependency *dependency,
+                   enum pattern pattern, uint64_t *from, uint64_t arrival) {
+    struct thread_walk *self = location->data;
+    const uint32_t partner = location_of(self, &dependency->partner);
+    const uint64_t start = *from, polled = take_polling(self, partner, arrival);
+    if (arrival <= start && !polled)
+        return;
+    *from = MAX(start, arrival);
+    if (self->next_moment_time < arrival) {
+        pass_moments(location, start, shown_for(self->walk, tare_top(location->follower)));
+        pass_moments(location, arrival, WAITS_FOR | partner);
+    }
+    location->context = dependency->partner.context;
+    const uint64_t ticks = selected(self, start, arrival) + polled;
+    if (!self->is_selected || !ticks)
+        return;
+    // A stream without work is idle, and holds nobody up.
+    if (region_in(self->walk, tare_top(location->follower)->region)->class == TARE_CLASS_STARTS ||
+        tare_archive_location(self->walk->archive, self->index)->is_device)
+        pattern = NO_PATTERN;
+    const uint32_t number = wait_number(location, pattern);
+    wait_at(self->walk, self->index, number)->ticks += ticks;
+    wait_at(self->walk, self->index, number)->polled_ticks += polled;
+    if (pattern == LATE_SENDER)
+        self->recent[self->recent_end++ % RECENT_WAITS] = (struct recent_wait){number, ticks, arrival};
+
+    const struct contact *contact = &self->last_met[partner % RECENT_PARTNERS];
+    const uint64_t met = MAX(self->last_met_all, contact->partner == partner ? contact->time : 0),
+                   longest = MIN(arrival, LONGEST_STRETCH * (*from - start + polled));
+    const struct stretch stretch = {number, partner, moment_from(self->walk, MAX(met, arrival - longest)),
+                                    self->next_moment};
+    if (pattern != NO_PATTERN && stretch.first < stretch.end &&
+        self->track->stretches->len < 2 * self->walk->moment_count)
+        g_array_append_val(self->track->stretches, stretch);
+}
+
+static void note_overtaking(struct thread_walk *self, uint64_t sent) {
     for (struct recent_wait *last; (last = &self->recent[(self->recent_end - 1) % RECENT_WAITS])->sent > sent;
          self->recent_end--) {
-        g_array_index(self->track->waits, struct wait, last->number).out_of_order_ticks += last->ticks;
+        wait_at(self->walk, self->index, last->number)->out_of_order_ticks += last->ticks;
         last->sent = 0;
     }
 }
 
-// A call that waited for several is charged once, for the last; for a receiver, only beyond that.
-static uint64_t meet(struct tare_replay_location *location, const struct tare_sync *sync) {
-    struct walker *self = location->data;
-    const struct tare_dependency *last[2] = {NULL, NULL}, *end = sync->dependencies + sync->count;
-    uint64_t ideal = sync->since.time;
-    for (const struct tare_dependency *dependency = sync->dependencies; dependency < end; dependency++) {
-        const struct tare_dependency **slot = &last[dependency->kind == TARE_ON_RECEIVER];
-        if (dependency->binding && (!*slot || dependency->partner.raw > (*slot)->partner.raw))
-            *slot = dependency;
-        if (dependency->out_of_order)
-            note_overtaking(self, dependency->partner.raw);
-        ideal = dependency->binding ? MAX(ideal, dependency->partner.time) : ideal;
-    }
-    if (last[0] && last[0]->kind == TARE_ON_START) {
-        location->context = last[0]->partner.context;
-        ideal = last[0]->partner.time;
-    }
-    charge(location, last[1], charge(location, last[0], sync->since.raw, sync->raw), sync->raw);
-    for (const struct tare_dependency *dependency = sync->dependencies; dependency < end; dependency++) {
+static void note_contacts(struct thread_walk *self, const struct tare_sync *sync) {
+    for (uint32_t i = 0; i < sync->count; i++) {
+        const struct tare_dependency *dependency = &sync->dependencies[i];
+        const uint32_t partner = location_of(self, &dependency->partner);
         if (dependency->binding &&
             (dependency->kind == TARE_ON_BARRIER || dependency->kind == TARE_ON_ALL_TO_ALL))
             self->last_met_all = sync->raw;
         else if (dependency->binding)
-            self->last_met[location_of(self, &dependency->partner) % RECENT_PARTNERS] = (struct contact){
-                location_of(self, &dependency->partner), MIN(dependency->partner.raw, sync->raw)};
+            self->last_met[partner % RECENT_PARTNERS] =
+                (struct contact){partner, MIN(dependency->partner.raw, sync->raw)};
     }
+}
+
+// A call that waited for several is charged once, for the last; for receivers, only beyond that.
+static uint64_t take_sync(struct tare_replay_location *location, const struct tare_sync *sync) {
+    struct thread_walk *self = location->data;
+    const struct tare_dependency *last = NULL, *receiver = NULL, *poster = NULL;
+    uint64_t ideal = sync->since.time, from = sync->since.raw;
+    for (uint32_t i = 0; i < sync->count; i++) {
+        const struct tare_dependency *dependency = &sync->dependencies[i];
+        const struct tare_dependency **latest = dependency->kind == TARE_ON_RECEIVER ? &receiver : &last;
+        if (dependency->out_of_order)
+            note_overtaking(self, dependency->partner.raw);
+        if (!dependency->binding)
+            continue;
+        if (!*latest || dependency->partner.raw > (*latest)->partner.raw)
+            *latest = dependency;
+        if (dependency->posted > (poster ? poster->posted : 0) && dependency->posted <= sync->raw)
+            poster = dependency;
+        ideal = MAX(ideal, dependency->partner.time);
+    }
+    // A program may also give up polling, and block in the next call.
+    const uint32_t class = region_in(self->walk, tare_top(location->follower)->region)->class;
+    const bool is_transfer = !last || last->kind == TARE_ON_MESSAGE;
+    if (class != TARE_CLASS_POLLS && !(is_transfer && self->worked < self->polling.ticks / 8))
+        self->polling.ticks = 0;
+    if (last && last->kind == TARE_ON_START) {
+        location->context = last->partner.context;
+        ideal = last->partner.time;
+    }
+    if (last)
+        charge(location, last, pattern_of(last, class), &from, MIN(last->partner.raw, sync->raw));
+    if (poster)
+        charge(location, poster, LATE_RECEIVER, &from, poster->posted);
+    if (receiver)
+        charge(location, receiver, pattern_of(receiver, class), &from, MIN(receiver->partner.raw, sync->raw));
+    note_contacts(self, sync);
+    self->polling.ticks = 0;
+    self->has_waited = true;
     return self->ideal = ideal;
 }
 
 static struct tare_stream *open_location(struct tare_replay_location *location) {
-    struct walker *self = location->data;
+    struct thread_walk *self = location->data;
     location->context = TARE_NONE;
-    self->is_selected = selects_rank(self->shared->walk->selection, location->rank);
+    self->is_selected = selects_rank(self->walk->selection, location->rank);
     self->next_moment_time = UINT64_MAX;
-    self->frames = g_new(struct frame, self->capacity = 32);
-    self->frames[0] = (struct frame){TARE_NONE, TARE_NONE, TARE_NONE, USEFUL, 0};
-    self->wait_numbers = g_hash_table_new(NULL, NULL);
+    self->wait_numbers = tare_pair_table_new(NULL);
+    self->call_sites = g_hash_table_new(NULL, NULL);
     return tare_import_open(&self->import);
 }
 
 static void close_location(struct tare_replay_location *location) {
-    struct walker *self = location->data;
+    struct thread_walk *self = location->data;
     if (!self->is_selected || self->track->totals.to <= MAX(self->track->totals.from, self->shared->from))
         self->track->totals.to = 0;
     self->track->totals.end = self->time;
     self->track->totals.last_on_path = location->context;
     if (self->import.profile)
         tare_import_close(&self->import);
-    g_free(self->frames);
     g_hash_table_unref(self->wait_numbers);
+    g_hash_table_unref(self->call_sites);
 }
 
-static json_t *pack(const void *bytes, size_t size) {
-    g_autofree char *text = g_base64_encode(bytes, size);
-    return json_string(text);
-}
-
-static json_t *pack_array(GArray *array) {
-    return pack(array->data, (size_t)array->len * g_array_get_element_size(array));
-}
-
-static void unpack_array(GArray *array, const json_t *text) {
-    size_t size;
-    g_autofree guchar *bytes = g_base64_decode(json_string_value(text), &size);
-    g_array_append_vals(array, bytes, (unsigned)(size / g_array_get_element_size(array)));
-}
-
-static void take_tracks(void *context, json_t *rows) {
-    json_t *row, *path;
-    size_t i, j;
-    json_array_foreach(rows, i, row) {
-        struct track *track = &((struct walk *)context)->tracks[json_integer_value(json_array_get(row, 0))];
-        g_autoptr(GArray) totals = g_array_new(false, false, sizeof track->totals);
-        GArray *arrays[] = {track->waits, track->stretches, track->moments, totals};
-        for (j = 0; j < G_N_ELEMENTS(arrays); j++)
-            unpack_array(arrays[j], json_array_get(row, 1 + j));
-        track->totals = g_array_index(totals, struct track_totals, 0);
-        json_array_foreach(json_array_get(row, 5), j, path)
-            g_ptr_array_add(track->paths, g_strdup(json_string_value(path)));
+// From its owner to worker 0.
+static void hand_over(const struct tare_team *team, uint32_t owner, GArray *array) {
+    const size_t size = g_array_get_element_size(array);
+    if (team->rank) {
+        team->send(0, TARE_TAG_COLLECTIVE, g_bytes_new(array->data, array->len * size));
+        return;
     }
+    g_autoptr(GBytes) bytes = team->receive(owner, TARE_TAG_COLLECTIVE);
+    g_array_append_vals(array, g_bytes_get_data(bytes, NULL), (guint)(g_bytes_get_size(bytes) / size));
 }
 
-static void gather_tracks(struct walk *walk, const struct tare_team *team) {
-    json_t *rows = json_array();
-    for (uint32_t i = 0; team->rank && i < walk->archive->locations->len; i++) {
-        const struct track *track = &walk->tracks[i];
-        if (tare_archive_location(walk->archive, i)->rank % team->size != team->rank)
+static void gather_tracks(struct walk *walk, const struct tare_team *team, uint64_t unmatched) {
+    for (uint32_t i = 0; i < walk->archive->locations->len; i++) {
+        struct track *track = &walk->tracks[i];
+        const uint32_t owner = tare_archive_location(walk->archive, i)->rank % team->size;
+        g_autoptr(GArray) totals = NEW_ROWS(struct track_totals);
+        if (owner == team->rank) {
+            track->totals.unmatched = unmatched;
+            unmatched = 0;
+            g_array_append_val(totals, track->totals);
+        }
+        if (owner == 0 || (team->rank != owner && team->rank != 0))
             continue;
-        json_t *paths = json_array();
-        for (uint32_t j = 0; j < track->paths->len; j++)
-            json_array_append_new(paths, json_string(track->paths->pdata[j]));
-        json_array_append_new(rows, json_pack("[i o o o o o]", i, pack_array(track->waits),
-                                              pack_array(track->stretches), pack_array(track->moments),
-                                              pack(&track->totals, sizeof track->totals), paths));
+        GArray *arrays[] = {track->waits, track->paths, track->stretches, track->moments, totals};
+        for (size_t j = 0; j < G_N_ELEMENTS(arrays); j++)
+            hand_over(team, owner, arrays[j]);
+        track->totals = g_array_index(totals, struct track_totals, 0);
     }
-    tare_team_gather(team, rows, take_tracks, walk);
-}
-
-static void add_unmatched(void *walk, json_t *count) {
-    ((struct walk *)walk)->unmatched += (uint64_t)json_integer_value(json_array_get(count, 0));
 }
 
 void walk_archive(struct walk *walk, const struct tare_team *team) {
     const struct tare_archive *archive = walk->archive;
     const uint32_t count = archive->locations->len;
-    g_autofree uint8_t *activities = g_new(uint8_t, archive->definitions.regions->len);
     g_autofree uint32_t *first_location = g_new(uint32_t, archive->rank_count);
-    g_autofree struct walker *walkers = g_new0(struct walker, count);
+    g_autofree struct thread_walk *threads = g_new0(struct thread_walk, count);
     const double to = walk->selection->to * archive->ticks_per_second;
-    struct shared shared = {walk,
-                            activities,
-                            first_location,
-                            archive->origin +
-                                (uint64_t)MIN(walk->selection->from * archive->ticks_per_second, 9e18),
-                            to < 9e18 ? archive->origin + (uint64_t)to : UINT64_MAX,
-                            g_get_monotonic_time() + G_USEC_PER_SEC,
-                            team->rank == 0 && isatty(STDERR_FILENO)};
-    for (uint32_t i = 0; i < archive->definitions.regions->len; i++)
-        activities[i] = (uint8_t)activity_of(tare_region(&archive->definitions, i));
-    walk->moment_count = CLAMP(ALL_MOMENTS / count, FEWEST_MOMENTS, MOST_MOMENTS);
+    struct shared shared = {.walk = walk,
+                            .first_location = first_location,
+                            .from = archive->origin +
+                                    (uint64_t)MIN(walk->selection->from * archive->ticks_per_second, 9e18),
+                            .to = to < 9e18 ? archive->origin + (uint64_t)to : UINT64_MAX,
+                            .next_progress = g_get_monotonic_time() + G_USEC_PER_SEC,
+                            .shows_progress = walk->wants_causes && team->rank == 0 && isatty(STDERR_FILENO)};
+    walk->moment_count = walk->wants_causes ? CLAMP(ALL_MOMENTS / count, FEWEST_MOMENTS, MOST_MOMENTS) : 0;
     walk->tracks = g_new0(struct track, count);
     for (uint32_t i = count; i-- > 0;) {
-        walk->tracks[i] = (struct track){g_array_new(false, false, sizeof(struct wait)),
-                                         g_array_new(false, false, sizeof(struct stretch)),
-                                         g_array_new(false, false, sizeof(struct moment)),
-                                         g_ptr_array_new_with_free_func(g_free),
-                                         {0}};
-        walkers[i] = (struct walker){.shared = &shared,
-                                     .track = &walk->tracks[i],
-                                     .index = i,
-                                     .import = {walk->archive, NULL, walk->profile, i}};
+        walk->tracks[i] = (struct track){.waits = NEW_ROWS(struct wait),
+                                         NEW_ROWS(uint32_t),
+                                         NEW_ROWS(struct stretch),
+                                         g_array_new(false, false, sizeof(struct moment))};
+        threads[i] = (struct thread_walk){&shared, walk, &walk->tracks[i], .index = i,
+                                          .import = {walk->archive, NULL, walk->profile, i}};
         first_location[tare_archive_location(archive, i)->rank] = i;
     }
     static const struct tare_replay_client client = {
-        .open = open_location, .event = take_event, .sync = meet, .close = close_location};
+        .open = open_location, .event = take_event, .sync = take_sync, .close = close_location};
     const struct tare_replay_totals totals =
-        tare_replay_archive(walk->archive, team, &client, walkers, sizeof *walkers);
-    const uint64_t unmatched = totals.unmatched_sends + totals.unmatched_receives + totals.other_unmatched;
-    tare_team_gather(team, json_pack("[I]", (json_int_t)unmatched), add_unmatched, walk);
+        tare_replay_archive(walk->archive, team, &client, threads, sizeof *threads);
     if (shared.shows_progress)
         fputs("\033[K", stderr);
-    gather_tracks(walk, team);
+    gather_tracks(walk, team, totals.unmatched_sends + totals.unmatched_receives + totals.other_unmatched);
 }
 
 void clear_walk(struct walk *walk) {
     for (uint32_t i = 0; walk->tracks && i < walk->archive->locations->len; i++) {
         g_array_unref(walk->tracks[i].waits);
+        g_array_unref(walk->tracks[i].paths);
         g_array_unref(walk->tracks[i].stretches);
         g_array_unref(walk->tracks[i].moments);
-        g_ptr_array_unref(walk->tracks[i].paths);
     }
     g_free(walk->tracks);
 }

@@ -4,35 +4,13 @@
 #ifndef TARE_TOOLS_WAITS_WALK_H
 #define TARE_TOOLS_WAITS_WALK_H
 
-#include "common/selection.h"
 #include "trace/otf2/reader.h"
+#include "waits/waits.h"
 
-// clang-format off
-#define PATTERNS(X) \
-    X(LATE_SENDER, "late_sender") \
-    X(LATE_RECEIVER, "late_receiver") \
-    X(AT_BARRIER, "wait_at_barrier") \
-    X(AT_NXN, "wait_at_nxn") \
-    X(LATE_BROADCAST, "late_broadcast") \
-    X(EARLY_REDUCE, "early_reduce") \
-    X(CONTENTION, "lock_contention") \
-    X(ON_VALUE, "wait_on_value") \
-    X(LATE_PARTNER, "late_partner") \
-    X(AT_JOIN, "wait_at_join") \
-    X(ON_CONDITION, "wait_on_condition")
-// clang-format on
-
-enum pattern {
-#define X(identifier, name) identifier,
-    PATTERNS(X)
-#undef X
-        NO_PATTERN
-};
-
-#define WAITING 0x80000000u
+#define WAITS_FOR 0x80000000u
 
 struct moment {
-    uint32_t doing;  // a region; WAITING plus the location that it waits for; or TARE_NONE
+    uint32_t doing;  // a region; WAITS_FOR plus the location that it waits for; or TARE_NONE
     uint32_t before; // the location that the critical path to here is on one moment earlier
 };
 
@@ -41,46 +19,69 @@ struct stretch {
     uint32_t wait, partner, first, end;
 };
 
-// All that one location waited in one pattern at one call path.
+// All that one location waited in one pattern at one line and call path.
 struct wait {
-    uint32_t pattern, region, call; // the innermost function of the user's, and the innermost region
-    uint64_t ticks, out_of_order_ticks;
+    uint32_t pattern, function, call; // the innermost region of the user's, and the innermost of all
+    uint32_t in_file_of, line;        // a region, or TARE_NONE
+    uint32_t first_region, depth;     // of its call path, in the track's `paths`
+    uint32_t main_cause, finding;     // a region, or TARE_NONE; for findings.c
+    uint64_t path_hash, ticks, out_of_order_ticks;
+    uint64_t polled_ticks; // of `ticks`, those in failed polls before the call
 };
 
 struct track {
-    GArray *waits, *stretches, *moments;
-    GPtrArray *paths; // of the waits, as text
+    GArray *waits, *paths, *stretches, *moments;
     struct track_totals {
         uint32_t first_moment, last_on_path;
         uint64_t end, useful;
         uint64_t from, to, ideal_from, ideal_to; // of the selected time between its model's start-up and
                                                  // shut-down; `to` is 0 if there is none
+        uint64_t unmatched; // operations without their partner; a worker's first location has all its own
     } totals;
 };
 
 struct walk {
     struct tare_archive *archive;
     const struct selection *selection;
-    uint32_t moment_count;
+    bool wants_causes;            // else there are no moments
     struct tare_profile *profile; // if not NULL, it gets each thread
-    uint64_t unmatched;           // operations without their partner
-    struct track *tracks;         // one for each location
+    uint32_t moment_count;
+    struct track *tracks; // one for each location
 };
 
 // On return worker 0 has all tracks.
 void walk_archive(struct walk *walk, const struct tare_team *team);
 void clear_walk(struct walk *walk);
 
-static inline double seconds_per_moment(const struct walk *walk) {
-    return (double)walk->archive->length / walk->archive->ticks_per_second / walk->moment_count;
+static inline const struct tare_region *region_in(const struct walk *walk, uint32_t number) {
+    static const struct tare_region none = {.name = "", .file = "", .class = TARE_CLASS_WORK};
+    return number == TARE_NONE ? &none : tare_region(&walk->archive->definitions, number);
+}
+
+static inline struct wait *wait_at(const struct walk *walk, uint32_t location, uint32_t index) {
+    return &g_array_index(walk->tracks[location].waits, struct wait, index);
+}
+
+static inline const uint32_t *path_of(const struct track *track, const struct wait *wait) {
+    return &g_array_index(track->paths, uint32_t, wait->first_region);
+}
+
+static inline double seconds_in(const struct walk *walk, uint64_t ticks) {
+    return (double)ticks / walk->archive->ticks_per_second;
 }
 
 // NULL outside the location's life.
-static inline const struct moment *moment_at(const struct walk *walk, uint32_t location, uint32_t index) {
+static inline struct moment *moment_at(const struct walk *walk, uint32_t location, uint32_t index) {
     const struct track *track = &walk->tracks[location];
     index -= track->totals.first_moment;
     return index < track->moments->len ? &g_array_index(track->moments, struct moment, index) : NULL;
 }
+
+// waits.c
+struct place place_of_region(const struct walk *walk, uint32_t region);
+struct place place_of_wait(const struct walk *walk, const struct wait *wait);
+// The nearest few of the user's functions around the wait's own; "" if there are none.
+const char *callers_of_wait(const struct walk *walk, uint32_t location, const struct wait *wait);
 
 // causes.c
 struct cause {
@@ -89,9 +90,9 @@ struct cause {
     double seconds, excess;   // the wait that is charged to it, and how much longer the culprit took there
 };
 GArray *find_causes(const struct walk *walk);
-json_t *find_critical_path(const struct walk *walk);
+void find_critical_path(const struct walk *walk, GArray *rows);
 
 // findings.c
-json_t *make_findings(const struct walk *walk, const GArray *causes, double runtime);
+void make_findings(const struct walk *walk, const GArray *causes, double runtime, GArray *findings);
 
 #endif

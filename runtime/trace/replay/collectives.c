@@ -151,7 +151,7 @@ void tare_classify_collective(struct walker *walker, struct tare_dependency *dep
         dependency->partner = note->root;
     dependency->binding = certain || dependency->partner.raw <= walker->position;
     if (dependency->kind == TARE_ON_RECEIVER)
-        dependency->binding &= dependency->partner.raw > walker->since_raw &&
+        dependency->binding &= dependency->partner.raw > tare_waiting_since(walker) &&
                                operation->bytes / (root ? members->size : 1) > LARGEST_PROMPT_PART;
 }
 

@@ -98,6 +98,12 @@ void tare_announce(struct walker *walker, const struct tare_event *event) {
         keep_request(walker, (struct request){*operation, tare_join_collective(walker, operation,
                                                                                tare_call_stamp(walker))});
         break;
+    case TARE_POLLED:
+        if (!walker->polling_since) {
+            const double ticks = (double)operation->id * 1e-9 * walker->replay->ticks_per_second;
+            walker->polling_since = event->raw_time - MIN((uint64_t)MIN(ticks, 9e18), event->raw_time);
+        }
+        break;
     case TARE_PUT:
     case TARE_ATOMIC:
         tare_remember(walker, (struct tare_channel){WRITES, 0, walker->location->rank,
@@ -129,7 +135,7 @@ void tare_announce(struct walker *walker, const struct tare_event *event) {
 // No record says whether a send waited. The receiver is asked when it last turned to this sender.
 void tare_require_receiver(struct walker *walker, const struct request *send) {
     const struct tare_channel channel = channel_of(walker, &send->operation);
-    const bool took_long = walker->position - walker->since_raw > walker->replay->long_call;
+    const bool took_long = walker->position - tare_waiting_since(walker) > walker->replay->long_call;
     if (channel.to != TARE_NONE && (send->operation.level == TARE_SYNCHRONOUS || took_long))
         tare_ask(walker, tare_add_dependency(walker, TARE_ON_RECEIVER, &send->operation),
                  (struct tare_channel){RECEIVES, channel.scope, channel.to, channel.from, 0}, send);

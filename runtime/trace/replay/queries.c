@@ -44,7 +44,7 @@ void tare_ask(struct walker *walker, struct waiter waiter, struct tare_channel k
                                .stamp = {.raw = walker->position,
                                          .rank = walker->location->rank,
                                          .message = (send ? send->number : 0) & INT32_MAX},
-                               .send = {walker->since_raw, send ? send->operation.tag : 0}};
+                               .send = {tare_waiting_since(walker), send ? send->operation.tag : 0}};
     tare_send_note(walker->replay, &query);
 }
 
@@ -131,6 +131,6 @@ void tare_take_answer(struct replay *replay, const struct note *note) {
     dependency->posted = note->receive.posted;
     dependency->binding = dependency->partner.known && (dependency->kind != TARE_ON_RECEIVER ||
                                                         dependency->operation.level == TARE_SYNCHRONOUS ||
-                                                        dependency->partner.raw > walker->since_raw);
+                                                        dependency->partner.raw > tare_waiting_since(walker));
     tare_dependency_is_met(walker);
 }

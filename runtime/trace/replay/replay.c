@@ -137,6 +137,8 @@ static void end_sync(struct walker *walker) {
     }
     walker->sync++;
     walker->in_sync = false;
+    if (walker->dependency_count)
+        walker->polling_since = 0;
     walker->dependency_count = walker->missing = 0;
     for (uint32_t i = 0; i < walker->batch_count; i++)
         emit_any(walker, &walker->batch[i]);
@@ -366,6 +368,7 @@ struct tare_replay_totals tare_replay(const struct tare_team *team,
                             .client = client,
                             .walkers = walkers,
                             .walker_count = count,
+                            .ticks_per_second = ticks_per_second,
                             .long_call = (uint64_t)(long_call_seconds * ticks_per_second),
                             .processes = by_rank,
                             .process_list = processes,

@@ -77,6 +77,7 @@ struct walker {
     struct tare_follower follower;
     uint64_t position; // raw; it will enter no call before this
     uint64_t last_time, since_raw, since_time;
+    uint64_t polling_since; // raw; 0 if no poll has failed since its last dependency
     bool blocked, in_sync, has_next;
     struct tare_event next;
     struct tare_event *batch;
@@ -96,6 +97,7 @@ struct replay {
     const struct tare_definitions *definitions;
     const struct tare_replay_client *client;
     uint8_t timings[TARE_OPERATION_END];
+    double ticks_per_second;
     uint64_t long_call; // in ticks: a send that took less did not wait
     struct walker *walkers;
     uint32_t walker_count;
@@ -109,6 +111,10 @@ struct replay {
     struct exchange *exchange;
     struct tare_replay_totals totals;
 };
+
+static inline uint64_t tare_waiting_since(const struct walker *walker) {
+    return walker->polling_since ? walker->polling_since : walker->since_raw;
+}
 
 // channels.c
 void tare_table_open(struct replay *replay);
