@@ -2,16 +2,6 @@
 
 const struct tare_team tare_alone = {.size = 1};
 
-static void send_json(const struct tare_team *team, uint32_t to, const json_t *value) {
-    char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
-    team->send(to, TARE_TAG_COLLECTIVE, g_bytes_new_with_free_func(text, strlen(text), free, text));
-}
-
-static json_t *receive_json(const struct tare_team *team, uint32_t from) {
-    g_autoptr(GBytes) bytes = team->receive(from, TARE_TAG_COLLECTIVE);
-    return json_loadb(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), JSON_DECODE_ANY, NULL);
-}
-
 // In a binomial tree a worker's children are at each power of two below its lowest bit.
 static uint32_t reach(const struct tare_team *team) {
     return team->rank ? team->rank & -team->rank : 1u << 30;
@@ -32,23 +22,6 @@ GBytes *tare_team_merge(const struct tare_team *team, GBytes *(*pack)(void *stat
         if (team->rank + step < team->size)
             team->send(team->rank + step, TARE_TAG_COLLECTIVE, g_bytes_ref(all));
     return all;
-}
-
-// Each waits to be asked, or worker 0 would have to hold all the parts at once.
-void tare_team_gather(const struct tare_team *team, json_t *own, void (*take)(void *context, json_t *part),
-                      void *context) {
-    if (team->rank) {
-        json_decref(receive_json(team, 0));
-        send_json(team, 0, own);
-    } else {
-        take(context, own);
-    }
-    json_decref(own);
-    for (uint32_t from = 1; team->rank == 0 && from < team->size; from++) {
-        send_json(team, from, json_null());
-        g_autoptr(json_t) part = receive_json(team, from);
-        take(context, part);
-    }
 }
 
 static GBytes *pack_error(void *state) {

@@ -23,10 +23,6 @@ extern const struct tare_team tare_alone;
 GBytes *tare_team_merge(const struct tare_team *team, GBytes *(*pack)(void *state),
                         void (*add)(void *state, GBytes *other), void *state);
 
-// Worker 0 is shown each worker's part, one at a time and in order.
-void tare_team_gather(const struct tare_team *team, json_t *own, void (*take)(void *context, json_t *part),
-                      void *context);
-
 // Whether all workers succeeded. If not, all get the error of the first that failed.
 bool tare_team_agree(const struct tare_team *team, GError **error);
 

@@ -254,6 +254,24 @@ def test_untied_tasks_and_cancelled_constructs(lab, mode, threads):
         == [("main/!$omp parallel @tasks.c:18/after", 2 * threads)]
 
 
+def test_workers_start_at_the_parallel_region(lab):
+    source = lab.write("team.c", """
+        #include <omp.h>
+        #include <unistd.h>
+        __attribute__((noinline)) void holder(void) {
+            #pragma omp parallel num_threads(2)
+            if (omp_get_thread_num() == 0) usleep(20000);
+        }
+        int main(void) { holder(), holder(); }""")
+    result = lab.measure(lab.build(source, "-O2", "-fopenmp"))
+    entered = re.findall(r'^ENTER +1 .*Region: "(.*?)( @.*)?"', records(lab.last), re.M)
+    assert [name for name, _ in entered] == 2 * ["!$omp parallel", "!$omp implicit barrier"]
+    tare("export", "--format", "otf2", "-o", lab.folder / "copy", lab.last)
+    for one in (result, report(lab.last, "--time", "0:9"), report(lab.folder / "copy")):
+        assert one.paths["main/holder/!$omp parallel @team.c:5"]["calls"] == 4 and one.calls["holder"] == 2
+        assert {row["region"] for row in one["waits"]} == {"holder"}
+
+
 def test_interleaved_tasks_of_another_tool(tmp_path):
     with otf2.writer.open(str(tmp_path / "trace"), timer_resolution=1000) as archive:
         define = archive.definitions

@@ -158,7 +158,9 @@ static GArray *find_parts(const struct walk *walk, const GArray *causes, bool by
             if (wait->finding == TOLD)
                 continue;
             const uint64_t way = by_path ? wait->path_hash + wait->main_cause : 0;
-            const struct group *group = obtain_row(groups, group_index, &(struct group){location, i, false}, "%x %x %x %x %" G_GUINT64_FORMAT, wait->pattern, wait->function, wait->call, wait->line, way);
+            const struct group *group = obtain_row(groups, group_index, &(struct group){location, i, false},
+                                                   "%x %x %x %x %" G_GUINT64_FORMAT, wait->pattern,
+                                                   wait->function, wait->call, wait->line, way);
             wait->finding = (uint32_t)(group - (struct group *)groups->data);
             add_part(parts, part_index,
                      (struct part){wait->finding, TARE_NONE, location, seconds_in(walk, wait->ticks), 0});

@@ -234,6 +234,7 @@ static OTF2_CallbackCode on_parameter(void *context, OTF2_ParameterRef self, OTF
         uint32_t number;
     } known[] = {{TARE_COUNTED_PARAMETER, TARE_EVENT_COUNTED},
                  {TARE_TIMED_PARAMETER, TARE_EVENT_TIMED_AGAIN},
+                 {TARE_CALLER_PARAMETER, TARE_EVENT_BRACKET},
 #define X(identifier, parameter, timing) {parameter, TARE_PARAMETER_IS_OPERATION + TARE_##identifier},
                  TARE_OWN_OPERATIONS(X)
 #undef X

@@ -185,7 +185,7 @@ static OTF2_CallbackCode on_text(COMMON, OTF2_ParameterRef parameter, OTF2_Strin
     const uint32_t kind = meaning(context, parameter);
     struct tare_archive *archive = ((struct archive_stream *)context)->archive;
     archive->has_counted |= kind == TARE_EVENT_COUNTED;
-    return kind == TARE_EVENT_COUNTED || kind == TARE_EVENT_TIMED_AGAIN
+    return kind == TARE_EVENT_COUNTED || kind == TARE_EVENT_TIMED_AGAIN || kind == TARE_EVENT_BRACKET
                ? add_frame(context, kind, time, (text - archive->first_region_name) / TARE_STRINGS_PER_REGION)
                : OTF2_CALLBACK_SUCCESS;
 }

@@ -25,6 +25,7 @@ enum {
 #define TARE_ATTRIBUTE_NAMES "tare: communicator and rank", "tare: bytes", "tare: exact value", "tare: tag"
 #define TARE_COUNTED_PARAMETER "tare: only counted from here on"
 #define TARE_TIMED_PARAMETER "tare: timed again"
+#define TARE_CALLER_PARAMETER "tare: caller of the parallel region"
 
 // In Tare's archives each region has strings of its own, one after another: name, linker name and file.
 enum { TARE_STRINGS_PER_REGION = 3 };

@@ -208,7 +208,24 @@ void tare_location_write_steps(struct tare_location_writer *location, const stru
     location->time = steps[count - 1].time;
 }
 
+// Other tools put a team's threads under the path of the fork, so these start at the parallel region. Its
+// callers become parameters, and end with the team.
+static bool write_as_caller(struct tare_location_writer *location, const struct tare_event *event) {
+    location->is_at_team_begin &= event->kind == TARE_EVENT_BRACKET;
+    if (event->kind == TARE_EVENT_LEAVE)
+        return location->depth && --location->depth < TARE_MAX_DEPTH && location->is_caller[location->depth];
+    if (location->depth++ >= TARE_MAX_DEPTH)
+        return false;
+    location->is_caller[location->depth - 1] = location->is_at_team_begin;
+    if (location->is_at_team_begin)
+        OTF2_EvtWriter_ParameterString(location->events, NULL, event->time, TARE_PARAMETER_CALLER,
+                                       tare_region_name_string(location->writer, event->region));
+    return location->is_at_team_begin;
+}
+
 static void write_frame(struct tare_location_writer *location, const struct tare_event *event) {
+    if (location->team_count && write_as_caller(location, event))
+        return;
     OTF2_Type types[TARE_MAX_COUNTERS];
     OTF2_MetricValue values[TARE_MAX_COUNTERS];
     for (uint32_t i = 0; i < location->counter_count; i++) {
@@ -269,6 +286,9 @@ void tare_location_write(struct tare_location_writer *location, const struct tar
                                                                         : OTF2_MEASUREMENT_ON);
         break;
     case TARE_EVENT_OPERATION:
+        location->is_at_team_begin = event->operation.kind == TARE_TEAM_BEGIN;
+        location->team_count += location->is_at_team_begin;
+        location->team_count -= event->operation.kind == TARE_TEAM_END && location->team_count;
         write_operation(location, &event->operation);
         break;
     case TARE_EVENT_STOP:

@@ -42,8 +42,10 @@ struct tare_location_writer {
     OTF2_EvtWriter *events;
     OTF2_AttributeList *attributes;
     uint32_t counter_count;
-    bool started;
+    bool started, is_at_team_begin;
     uint64_t time;
+    uint32_t team_count, depth; // of the regions that were entered in a team
+    bool is_caller[TARE_MAX_DEPTH];
 };
 
 // Parameters and strings are numbered by rule, so that parts need not agree on them. After these come one
@@ -51,6 +53,7 @@ struct tare_location_writer {
 enum {
     TARE_PARAMETER_COUNTED,
     TARE_PARAMETER_TIMED,
+    TARE_PARAMETER_CALLER,
     TARE_PARAMETER_OPERATIONS,
     TARE_PARAMETER_REGIONS = TARE_PARAMETER_OPERATIONS + TARE_OPERATION_END - TARE_LAST_RECORD - 1
 };

@@ -132,7 +132,7 @@ static void define_counts(struct definer *definer, struct tare_counts from, stru
 }
 
 static void define_parameters(struct definer *definer) {
-    static const char *const fixed[] = {TARE_COUNTED_PARAMETER, TARE_TIMED_PARAMETER,
+    static const char *const fixed[] = {TARE_COUNTED_PARAMETER, TARE_TIMED_PARAMETER, TARE_CALLER_PARAMETER,
 #define X(identifier, name, timing) name,
                                         TARE_OWN_OPERATIONS(X)
 #undef X
