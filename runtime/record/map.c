@@ -34,19 +34,27 @@ static void insert(struct tare_map_table *table, uint64_t key, uint64_t value) {
     atomic_store_explicit(&entry->key, key, memory_order_release);
 }
 
-bool tare_map_put(struct tare_map *map, uint64_t key, uint64_t value) {
+bool tare_map_reserve(struct tare_map *map, size_t count) {
     struct tare_map_table *old = map->table;
-    if (!old || 2 * old->count >= old->capacity) {
-        const size_t capacity = old ? 2 * old->capacity : 128;
-        struct tare_map_table *table = tare_memory(sizeof *table + capacity * sizeof(struct entry));
-        if (!table)
-            return false;
-        table->capacity = capacity;
-        for (size_t i = 0; old && i < old->capacity; i++)
-            if (old->entries[i].key)
-                insert(table, old->entries[i].key, old->entries[i].value);
-        map->table = table;
-    }
+    if (old && 2 * count <= old->capacity)
+        return true;
+    size_t capacity = 128;
+    while (capacity < 2 * count)
+        capacity *= 2;
+    struct tare_map_table *table = tare_memory(sizeof *table + capacity * sizeof(struct entry));
+    if (!table)
+        return false;
+    table->capacity = capacity;
+    for (size_t i = 0; old && i < old->capacity; i++)
+        if (old->entries[i].key)
+            insert(table, old->entries[i].key, old->entries[i].value);
+    map->table = table;
+    return true;
+}
+
+bool tare_map_put(struct tare_map *map, uint64_t key, uint64_t value) {
+    if (!tare_map_reserve(map, map->table ? map->table->count + 1 : 1))
+        return false;
     insert(map->table, key, value);
     return true;
 }

@@ -13,6 +13,8 @@ struct tare_map {
 
 // 0 if the key is absent.
 uint64_t tare_map_get(const struct tare_map *map, uint64_t key);
+// Makes room for this many keys.
+bool tare_map_reserve(struct tare_map *map, size_t count);
 bool tare_map_put(struct tare_map *map, uint64_t key, uint64_t value);
 
 // A key for a text, or for several texts by passing the earlier key as `seed`.

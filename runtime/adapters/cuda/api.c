@@ -11,7 +11,7 @@
 enum { MOST_CALLS = 4096, REMEMBERED_CONTEXTS = 64 };
 enum { LAUNCHES = 1, WAITS = 2, MAY_WAIT = 4, POLLS = 8, RESETS = 16 };
 
-static const double long_call_seconds = 20e-6; // one that may wait has done so
+enum { LONG_CALL_NANOSECONDS = 20000 }; // one that may wait has done so
 
 static_assert((int)CUPTI_RUNTIME_TRACE_CBID_SIZE < MOST_CALLS &&
                   (int)CUPTI_DRIVER_TRACE_CBID_SIZE < MOST_CALLS,
@@ -127,7 +127,7 @@ static void leave(const struct known_call *call, const CUpti_CallbackData *data)
     if (call->manner & POLLS)
         end_poll(&self.call, succeeded);
     if (succeeded && call->manner & (MAY_WAIT | POLLS) &&
-        tare_call_seconds(tare_call_time() - tare_last_event_time()) > long_call_seconds)
+        tare_call_time() - tare_last_event_time() > tare_ticks_in(LONG_CALL_NANOSECONDS))
         ask_to_wait(data);
     if (self.launch && succeeded)
         *last_launch(data) = self.launch;

@@ -15,7 +15,7 @@
 
 // Each takes up to six integers or pointers and returns one, all in registers. So one form suits all.
 #define WRAPPER(function)                                                                                    \
-    long real_##function(long, long, long, long, long, long) __asm__(#function);                             \
+    static long (*real_##function)(long, long, long, long, long, long);                                      \
     static long watch_##function(long first, long second, long third, long fourth, long fifth, long sixth) { \
         const uint64_t start = tare_sleep_begin();                                                           \
         const long result = real_##function(first, second, third, fourth, fifth, sixth);                     \
@@ -25,7 +25,7 @@
 SLEEPS(WRAPPER)
 
 __attribute__((constructor(102))) static void start(void) {
-#define BINDING(function) {.name = #function, .replacement = watch_##function},
+#define BINDING(function) {.name = #function, .replacement = watch_##function, .original = &real_##function},
     static const struct tare_binding bindings[] = {SLEEPS(BINDING)};
     if (tare_is_measuring())
         tare_bind_library(LIBC_SO, bindings, sizeof bindings / sizeof *bindings, TARE_IN_PROGRAM);

@@ -22,7 +22,7 @@ enum { CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS_SLOT = R_X86_64_GLOB_DAT, VARIABL
 enum { CALL_SLOT = R_AARCH64_JUMP_SLOT, ADDRESS_SLOT = R_AARCH64_GLOB_DAT, VARIABLE = R_AARCH64_ABS64 };
 #endif
 
-enum { MOST_TABLES = 32, MOST_DEFINERS = 16 };
+enum { MOST_TABLES = 32, MOST_DEFINERS = 16, FILTER_WORDS = 64, USUAL_FUNCTIONS = 128 };
 
 struct table {
     const char *library; // NULL for the first definition of each name
@@ -44,12 +44,18 @@ static struct table tables[MOST_TABLES];
 static unsigned table_count, pass;
 static struct tare_map by_address; // both of a function's
 static bool is_started, has_sanitizer;
+static const struct tare_object *c_library;
 
 // What one pass has found to redirect.
 static struct {
     struct tare_replacing replacing;
     unsigned object_kinds, first_batch;
+    uint64_t filter[FILTER_WORDS]; // a bit for each function, by its address
 } news;
+
+static bool may_be_new(uintptr_t address) {
+    return news.filter[address / 1024 % FILTER_WORDS] >> address / 16 % 64 & 1;
+}
 
 static const struct function *function_at(uintptr_t address) {
     const struct function *function = address ? (void *)tare_map_get(&by_address, address) : NULL;
@@ -88,6 +94,7 @@ static void add_function(struct tare_object *definer, const ElfW(Sym) * symbol, 
         !tare_map_put(&by_address, original, (uintptr_t)function))
         return;
     definer->is_definer = true;
+    news.filter[original / 1024 % FILTER_WORDS] |= (uint64_t)1 << original / 16 % 64;
     news.object_kinds |= function->object_kinds;
     news.first_batch = definer->batch < news.first_batch ? definer->batch : news.first_batch;
     news.replacing.lowest = original < news.replacing.lowest ? original : news.replacing.lowest;
@@ -137,10 +144,9 @@ static void change_symbols(const struct tare_object *object) {
     for (ElfW(Sym) *symbol = object->symbols, *end = symbol + tare_object_symbol_count(object); symbol < end;
          symbol++) {
         const uintptr_t address = object->base + symbol->st_value;
-        if (address >= news.replacing.lowest && address <= news.replacing.highest &&
-            symbol->st_shndx != SHN_UNDEF &&
-            !tare_edit_word(&edit, &symbol->st_value, symbol->st_value,
-                            replace_if_new(address, TARE_IN_PROGRAM) - object->base))
+        const uintptr_t changed = may_be_new(address) ? replace_if_new(address, TARE_IN_PROGRAM) : address;
+        if (changed != address && symbol->st_shndx != SHN_UNDEF &&
+            !tare_edit_word(&edit, &symbol->st_value, symbol->st_value, changed - object->base))
             tare_note_gap(TARE_NOT_REDIRECTED);
     }
     tare_edit_end(&edit);
@@ -197,10 +203,8 @@ static uintptr_t past_sanitizers(const char *name) {
     for (size_t i = 0; i < sizeof starts / sizeof *starts; i++) {
         if (name[0] != starts[i][0] || strncmp(name, starts[i], strlen(starts[i])) != 0)
             continue;
-        const struct tare_object *library = tare_object_named(LIBC_SO);
-        const ElfW(Sym) *symbol =
-            library ? tare_object_definition(library, tare_symbol_name(name), NULL) : NULL;
-        void *address = tare_object_address(library, symbol);
+        const ElfW(Sym) *symbol = tare_object_definition(c_library, tare_symbol_name(name), NULL);
+        void *address = tare_object_address(c_library, symbol);
         return symbol && ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC
                    ? ((uintptr_t (*)(unsigned long))address)(getauxval(AT_HWCAP))
                    : (uintptr_t)address;
@@ -228,7 +232,8 @@ static uintptr_t value_for_slot(const struct tare_object *object, const ElfW(Rel
         return unchecked;
     const struct function *function = function_at(value);
     // In a wrapper the name means the function that it wraps, even if another object defines it first.
-    if (!function && (is_lazy || (object->is_own && type != VARIABLE))) {
+    if (!function &&
+        (is_lazy || (object->is_own && type != VARIABLE && !tare_object_segment(c_library, (void *)value)))) {
         const struct tare_symbol_name name = tare_symbol_name(text);
         const char *version = function_named(name, NULL) ? tare_object_version(object, symbol) : NULL;
         function = function_named(name, version);
@@ -259,6 +264,7 @@ static void find_news(unsigned first_new_table) {
     pass++;
     news.replacing = (struct tare_replacing){UINTPTR_MAX, 0, replace_if_new};
     news.object_kinds = 0;
+    memset(news.filter, 0, sizeof news.filter);
     news.first_batch = tare_object_batch;
     for (const struct table *table = tables + first_new_table; table < tables + table_count; table++) {
         struct tare_object *holder = tare_object_at(table->bindings);
@@ -276,12 +282,28 @@ static void find_news(unsigned first_new_table) {
     }
 }
 
+// The loader serves the program's objects. The C library calls only its allocator through a table, and the
+// wrappers of that are for all, but in Tare's own build with a sanitizer.
+static bool has_slots_to_change(const struct tare_object *object, bool has_news) {
+    if (object->kind == TARE_IN_PROGRAM)
+        return object->has_new_kind && object->was_served_as_middleware;
+    if (object == c_library ? !has_sanitizer : !object->kind && !object->is_own)
+        return false;
+    return has_news || object->has_new_kind;
+}
+
 static void apply(void *batch) {
     static unsigned applied_tables, applied_batch;
     *(unsigned *)batch = tare_object_batch;
-    if (!is_started)
+    if (!is_started) {
+        if (!(c_library = tare_object_named(LIBC_SO))) { // for want of memory
+            tare_note_gap(TARE_NOT_REDIRECTED);
+            return;
+        }
         has_sanitizer =
             definition_from(tare_objects, tare_symbol_name("__sanitizer_print_stack_trace"), NULL).object;
+        tare_map_reserve(&by_address, 2 * (size_t)USUAL_FUNCTIONS);
+    }
     is_started = true;
     if (applied_tables == table_count && applied_batch == tare_object_batch)
         return;
@@ -289,13 +311,9 @@ static void apply(void *batch) {
     const bool has_news = news.object_kinds || applied_tables != table_count;
     applied_tables = table_count;
     applied_batch = tare_object_batch;
-    // First, since a wrapper may be called as soon as a symbol has changed. The program's new objects have
-    // been served by the loader.
+    // First, since a wrapper may be called as soon as a symbol has changed.
     for (struct tare_object *object = tare_objects; object; object = object->next) {
-        const bool has_become_programs =
-            object->kind == TARE_IN_PROGRAM && object->has_new_kind && object->was_served_as_middleware;
-        if (has_become_programs || (object->kind != TARE_IN_PROGRAM && (object->kind || object->is_own) &&
-                                    (has_news || object->has_new_kind)))
+        if (has_slots_to_change(object, has_news))
             change_slots(object);
         object->was_served_as_middleware = object->kind != TARE_IN_PROGRAM;
         object->has_new_kind = false;

@@ -12,6 +12,8 @@
 
 enum { PAGES_AT_ONCE = 512, FEW_BYTES = 16384, LARGEST_HEAP = 64 << 20 };
 
+extern void *__curbrk; // NULL until there is a heap
+
 static uintptr_t page_of(uintptr_t address) {
     return address & ~((uintptr_t)getpagesize() - 1);
 }
@@ -108,7 +110,7 @@ void tare_replace_in_heap(const struct tare_replacing *replacing) {
         library ? tare_object_address(library,
                                       tare_object_definition(library, tare_symbol_name("mallinfo2"), NULL))
                 : NULL;
-    const size_t size = ask && __libc_single_threaded ? ask().arena : 0;
+    const size_t size = ask && __curbrk && __libc_single_threaded ? ask().arena : 0;
     const uintptr_t end = size ? (uintptr_t)sbrk(0) : 0;
     if (size && size <= LARGEST_HEAP && size < end)
         replace_in_touched_pages(&(struct tare_edit){0}, end - size, end, replacing);
