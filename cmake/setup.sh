@@ -20,9 +20,11 @@ for_testing+=(chromium chromium-driver python3-selenium fonts-dejavu-core golang
 for_testing+=(environment-modules file) # the module file and the Debian package
 for_testing+=(groff-base zsh fish) # readers of the manual pages and the completions
 for_testing+=(libcoarrays-openmpi-dev)
+for_testing+=(libjemalloc2 libtcmalloc-minimal4 libtbbmalloc2 libmimalloc2.0) # other allocators
 for_testing+=(valgrind strace) # second opinions on leaks and on I/O
 for_linting=(clang-format-19 clang-tidy-19 shellcheck flake8 "llvm-$other_llvm-dev")
 for_benchmarks=(heaptrack uftrace linux-perf python3-venv)
+for_benchmarks+=(libgmock-dev tcl-dev automake libtool) # for the test suites of other projects
 for_benchmarks+=(libgmock-dev tcl-dev automake libtool) # for the test suites of other projects
 
 install() {

@@ -1,11 +1,16 @@
-"""The test suites of real projects from Debian's sources, with the flag and without, run by an ordinary user."""
+"""The test suites of real projects from Debian's sources, with the flag and without, run by an ordinary user.
+
+KEEP names a folder, open to all users, that keeps the builds for the next time. Empty it when the plugin changes.
+"""
+import json
 import os
 import re
 import shutil
+from pathlib import Path
 
 from support.real import unpack
 from support.tare import BUILD, CC, CXX, run
-from support.user import NOBODY, new_user, open_folder
+from support.user import NOBODY, User, open_folder
 from .timing import show
 
 GOOGLE_TEST = """find_package(GTest REQUIRED)
@@ -65,35 +70,41 @@ PROJECTS = {
 }
 
 
-def results_of(user, folder, name, mode):
+def results_of(work, name, mode, flags):
     """Each test's result, and how many runs Tare made. The traces are limited, to spare the disk."""
-    _, script, pattern = PROJECTS[name]
-    runs = user.folder / "runs"
-    if os.getuid() == 0:
-        run("chown", "-R", f"{NOBODY}:{NOBODY}", folder)
-    output = user.shell(f"export TARE_MODE={mode} TARE_OUTPUT={runs}/run TARE_TRACE_LIMIT=50M OMPI_CC={CC}; "
-                        f"cd {folder}; exec 2>&1; {script}", status=None, timeout=7200).stdout
-    made = len(list(runs.glob("run*")))
+    make, script, pattern = PROJECTS[name]
+    folder, runs = work / (name if flags else f"{name}-plain"), work / f"{name}-runs"
+    if not (folder / "built").exists():
+        make(folder, flags)
+        (folder / "built").touch()
     shutil.rmtree(runs, ignore_errors=True)
-    return sorted(re.findall(pattern, output)), made
+    runs.mkdir()
+    user = User(folder)
+    if os.getuid() == 0:
+        run("chown", "-R", f"{NOBODY}:{NOBODY}", folder, runs)
+    output = user.shell(f"export TARE_MODE={mode} TARE_OUTPUT={runs}/run TARE_TRACE_LIMIT=50M OMPI_CC={CC}; "
+                        f"exec 2>&1; {script}", status=None, timeout=7200).stdout
+    (work / f"{name}-{mode}.log").write_text(output)
+    return sorted(" ".join(filter(None, each)) for each in re.findall(pattern, output)), len(list(runs.iterdir()))
 
 
-def compare(user, name):
-    expected, _ = results_of(user, user.folder / f"{name}-plain", name, "off")
+def compare(work, name, flags):
+    kept = work / f"{name}-plain.json"
+    if not kept.exists():
+        kept.write_text(json.dumps(results_of(work, name, "off", "")[0]))
+    expected = json.loads(kept.read_text())
     for mode in ("auto", "full"):
-        found, runs = results_of(user, user.folder / name, name, mode)
+        found, runs = results_of(work, name, mode, flags)
         differences = sorted(set(found) ^ set(expected))
-        show(f"{name}, {mode}: {len(found):,} results of {len(expected):,}, in {runs} runs", f"{len(differences)} differ",
-             "none", expected and runs and found == expected)
+        show(f"{name}, {mode}: {len(found):,} results of {len(expected):,}, in {runs} runs",
+             f"{len(differences)} differ", "none", expected and runs and found == expected)
         for difference in differences[:20]:
-            print("   ", "with Tare:" if difference in found else "plain:", *filter(None, difference))
+            print("   ", "with Tare:" if difference in found else "plain:", difference, flush=True)
 
 
 def main(folder, rounds, *names):
-    with open_folder() as prefix, new_user() as user:
-        run("cmake", "--install", BUILD, "--prefix", prefix)
-        flag = run(prefix / "bin/tare", "flags").stdout.strip()
+    with open_folder() as temporary:
+        work = Path(os.environ.get("KEEP", temporary)).resolve()
+        run("cmake", "--install", BUILD, "--prefix", work / "tare")
         for name in names or PROJECTS:
-            PROJECTS[name][0](user.folder / f"{name}-plain", "")
-            PROJECTS[name][0](user.folder / name, flag)
-            compare(user, name)
+            compare(work, name, run(work / "tare/bin/tare", "flags").stdout.strip())
