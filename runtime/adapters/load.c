@@ -131,8 +131,7 @@ __attribute__((constructor(103))) static void start(void) {
     static const struct tare_binding in_middleware[] = {TARE_BINDING("dlopen", watch_middleware_dlopen)};
     if (!tare_is_measuring())
         return;
-    if (tare_first_definer("dlopen", TARE_IN_ANY, NULL).address !=
-        tare_first_definer("dlopen", TARE_IN_C_LIBRARY, NULL).address)
+    if (tare_is_interposed("dlopen"))
         tare_bind(in_middleware, 1, TARE_IN_MIDDLEWARE | TARE_IN_OPENMP);
     tare_bind_library(LIBC_SO, bindings, sizeof bindings / sizeof *bindings,
                       TARE_IN_ANY & ~TARE_IN_C_LIBRARY);

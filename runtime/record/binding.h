@@ -79,6 +79,8 @@ struct tare_library tare_library_at(const void *address);
 size_t tare_marked_libraries(struct tare_library *libraries, size_t room);
 // Among objects of these kinds, in the order of loading. `import` is a name that it may import, or NULL.
 struct tare_definer tare_first_definer(const char *name, unsigned object_kinds, const char *import);
+// Whether another object's definition precedes the C library's.
+bool tare_is_interposed(const char *name);
 // Before a dlopen: what middleware loads is middleware too.
 void tare_note_request(const char *path, enum tare_requester requester);
 

@@ -219,11 +219,12 @@ static void on_program_exit(int status, void *unused) {
         tare_run_start_at_birth();
         tare_thread();
     }
-    if (!end_with(status))
-        return;
-    // Exit would do this next. The program's output must not depend on the finish being allowed to end.
-    fcloseall();
-    finish_undisturbed();
+    // Exit would do this next. These writes belong in the run, and must not depend on the finish being
+    // allowed to end.
+    if (is_recorded() || is_dormant_child())
+        fcloseall();
+    if (end_with(status))
+        finish_undisturbed();
 }
 
 __attribute__((destructor(101))) static void unload(void) {

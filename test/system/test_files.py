@@ -123,3 +123,13 @@ int main(void) {
 }"""), "-O2")
     totals = moved(lab.measure(program, timeout=30))
     assert totals == {str(path): (0, path.stat().st_size) for path in lab.folder.glob("*.dat")}
+
+
+@pytest.mark.parametrize("options", [[], ["-D_FORTIFY_SOURCE=2"]])
+def test_the_whole_family_of_each_call(lab, options):
+    program = lab.build("file_calls.c", "-O2", *options)
+    result = lab.measure("sh", "-c", f"exec {program} >write_inherited.dat")
+    expected = {str(path): (100, 0) if path.name.startswith("read") else (0, 100)
+                for path in [*lab.folder.glob("read*.dat"), *lab.folder.glob("write*.dat")]}
+    assert len(expected) == 29 and {name: pair for name, pair in moved(result).items() if any(pair)} == expected
+    assert result["incidents"] == {"unseen_io": 2}

@@ -113,3 +113,44 @@ int main(int argc, char **argv) {
     result = lab.measure("mpirun", "-np", 2, program, memory=1)
     assert [(leak["function"], leak["line"], leak["bytes"], leak["blocks"]) for leak in result["leaks"]] == \
         [("main", 9, 200, 4)]
+
+
+EVERY_ALLOCATOR = """#include <cstdlib>
+#include <cstring>
+#include <initializer_list>
+#include <malloc.h>
+#include <new>
+struct alignas(256) Wide { char bytes[256]; };
+void *volatile kept;
+template <bool frees, class T> void keep(T *block, void (*release)(T *)) { kept = block; if (frees) release((T *)kept); }
+template <bool frees> void allocate() {
+    void *aligned = 0;
+    posix_memalign(&aligned, 64, 1000);
+    for (void *block : {malloc(1000), calloc(10, 100), realloc(kept = malloc(5), 1000), reallocarray(0, 10, 100), aligned,
+                        aligned_alloc(8, 1000), memalign(64, 1000), valloc(1000)})
+        keep<frees, void>(block, free);
+    keep<frees, long>(new long, [](long *block) { delete block; });
+    keep<frees, char>(new char[1000], [](char *block) { delete[] block; });
+    keep<frees, char>(new (std::nothrow) char[1000], [](char *block) { delete[] block; });
+    keep<frees, Wide>(new Wide, [](Wide *block) { delete block; });
+    keep<frees, Wide>(new (std::nothrow) Wide[2], [](Wide *block) { delete[] block; });
+    keep<frees, char>(strdup("seven  "), [](char *block) { free(block); });
+}
+int main() { allocate<true>(), allocate<false>(); }
+"""
+
+
+def test_the_whole_family_of_each_allocator(lab):
+    program = lab.build(lab.write("a.cpp", EVERY_ALLOCATOR), "-O1", "-w")
+    for allocator in ("", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libtbbmalloc_proxy.so.2", "libmimalloc.so.2"):
+        lab.run(program, memory=1, LD_PRELOAD=allocator)
+        result = report(lab.last)
+        assert lab.output.stderr == f"tare: wrote the run {lab.last}\n" and result["incidents"] == {}
+        assert [sum(leak[key] for leak in result["leaks"]) for key in ("blocks", "bytes")] == [14, 10784], allocator
+
+
+def test_an_allocator_inside_the_executable_is_told(lab):
+    source = lab.write("a.cpp", """static char pool[4096], *volatile kept;
+        __attribute__((noinline)) void *operator new(unsigned long) { return pool; }
+        int main() { kept = new char; }""")
+    assert "unseen_allocator" in lab.measure(lab.build(source, "-O1", "-lstdc++", "-rdynamic"), memory=1)["incidents"]

@@ -75,3 +75,25 @@ def test_openmp_in_fortran(lab):
     result = lab.measure(lab.build(source, "-O2", "-fopenmp"))
     assert list(result.loops.values()) == [(1, 1000)] and \
         any(path.startswith("main/!$omp parallel @a.f90:") for path in result.paths)
+
+
+def test_threads_that_are_cancelled_inside_a_probe_still_end(lab):
+    source = lab.write("a.c", """#include <pthread.h>
+        #include <unistd.h>
+        static volatile long sum;
+        __attribute__((noinline)) void tiny(void) { sum++; }
+        static void *spin(void *unused) {
+            pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, 0);
+            for (;;)
+                tiny();
+        }
+        int main(void) {
+            for (int i = 0; i < 40; i++) {
+                pthread_t thread;
+                pthread_create(&thread, 0, spin, 0);
+                usleep(300);
+                pthread_cancel(thread);
+                pthread_join(thread, 0);
+            }
+        }""")
+    assert "unmatched_waits" not in lab.measure(lab.build(source, "-O2"), mode="full")["incidents"]

@@ -138,8 +138,7 @@ __attribute__((constructor(102))) static void start(void) {
     objects &= ~(unsigned)TARE_IN_C_LIBRARY;
 #endif
     tare_bind(in_c, sizeof in_c / sizeof *in_c, objects);
-    if ((of_new.address && !of_new.has_import) ||
-        of_malloc.address != tare_first_definer("malloc", TARE_IN_C_LIBRARY, NULL).address)
+    if ((of_new.address && !of_new.has_import) || tare_is_interposed("malloc"))
         tare_bind(derived, sizeof derived / sizeof *derived, objects);
     tare_bind_library(LIBC_SO, of_lines, sizeof of_lines / sizeof *of_lines, objects);
 }

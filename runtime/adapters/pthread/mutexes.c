@@ -10,6 +10,7 @@
 enum { BUCKETS = 1024, EVENTS = 6 }; // of a lock and its unlock
 
 static _Atomic uint32_t attention[BUCKETS];
+static bool has_interposer; // which must see a lock as a lock, and not as a try
 
 static _Atomic uint32_t *attention_for(const pthread_mutex_t *mutex) {
     return &attention[(uintptr_t)mutex * 0x9e3779b97f4a7c15u >> 54];
@@ -35,7 +36,9 @@ static int lock(pthread_mutex_t *mutex) {
     if (__libc_single_threaded || !tare_is_recording())
         return pthread_mutex_lock(mutex);
     if (!tare_call_is_worth_timing(&call)) {
-        const int result = pthread_mutex_trylock(mutex);
+        if (has_interposer && !__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED))
+            return pthread_mutex_lock(mutex);
+        const int result = has_interposer ? EBUSY : pthread_mutex_trylock(mutex);
         if (result != EBUSY)
             return result;
         if (!tare_call_is_affordable(&call, EVENTS))
@@ -146,6 +149,8 @@ __attribute__((constructor(102))) static void start(void) {
         TARE_BINDING("pthread_mutex_trylock", try_lock),
         TARE_BINDING("pthread_mutex_unlock", unlock),
     };
-    if (tare_is_measuring())
-        tare_bind(bindings, sizeof bindings / sizeof *bindings, TARE_IN_PROGRAM);
+    if (!tare_is_measuring())
+        return;
+    has_interposer = tare_is_interposed("pthread_mutex_lock") || tare_is_interposed("pthread_mutex_trylock");
+    tare_bind(bindings, sizeof bindings / sizeof *bindings, TARE_IN_PROGRAM);
 }

@@ -91,6 +91,28 @@ static void replace_in_touched_pages(struct tare_edit *edit, uintptr_t start, ui
     }
 }
 
+struct thread_data {
+    const struct tare_object *object;
+    uintptr_t start; // 0 if the calling thread has yet to get its copy
+};
+
+static int find_thread_data(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    struct thread_data *data = context;
+    if (info->dlpi_phdr == data->object->headers)
+        data->start = (uintptr_t)info->dlpi_tls_data;
+    return info->dlpi_phdr == data->object->headers;
+}
+
+// The first values of thread-local variables have been copied already.
+static void replace_in_thread_data(struct tare_edit *edit, size_t size,
+                                   const struct tare_replacing *replacing) {
+    struct thread_data data = {edit->object, 0};
+    dl_iterate_phdr(find_thread_data, &data);
+    if (data.start)
+        replace_words(edit, data.start, data.start + size, replacing);
+}
+
 void tare_replace_in_object(const struct tare_object *object, const struct tare_replacing *replacing) {
     struct tare_edit edit = {.object = object};
     for (const ElfW(Phdr) *header = object->headers; header < object->headers + object->header_count;
@@ -99,6 +121,8 @@ void tare_replace_in_object(const struct tare_object *object, const struct tare_
         if (header->p_type == PT_LOAD && header->p_flags & PF_W)
             (header->p_memsz <= FEW_BYTES ? replace_words : replace_in_touched_pages)(
                 &edit, start, start + header->p_memsz, replacing);
+        else if (header->p_type == PT_TLS && header->p_filesz)
+            replace_in_thread_data(&edit, header->p_filesz, replacing);
     }
     tare_edit_end(&edit);
 }

@@ -69,3 +69,8 @@ struct tare_definer tare_first_definer(const char *name, unsigned object_kinds, 
     tare_with_objects(find_definition, &query);
     return query.definer;
 }
+
+bool tare_is_interposed(const char *name) {
+    return tare_first_definer(name, TARE_IN_ANY, NULL).address !=
+           tare_first_definer(name, TARE_IN_C_LIBRARY, NULL).address;
+}
