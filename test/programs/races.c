@@ -6,6 +6,7 @@
 #include <sanitizer/tsan_interface.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <tare/tare.h>
 #include <unistd.h>
 
@@ -86,7 +87,8 @@ ORDER(mutex_acquired, &locks, &locks)
 ORDER(task_create, &tasks, &tasks)
 ORDER(task_schedule, &tasks, &tasks)
 
-static ompt_start_tool_result_t tool, *tares;
+static ompt_initialize_t real_initialize;
+static ompt_function_lookup_t real_look_up;
 static ompt_set_callback_t real_set;
 
 UNSEEN static ompt_set_result_t set(ompt_callbacks_t event, ompt_callback_t function) {
@@ -100,18 +102,21 @@ UNSEEN static ompt_set_result_t set(ompt_callbacks_t event, ompt_callback_t func
 }
 
 UNSEEN static ompt_interface_fn_t look_up(const char *name) {
-    return (ompt_interface_fn_t)set;
+    return strcmp(name, "ompt_set_callback") == 0 ? (ompt_interface_fn_t)set : real_look_up(name);
 }
 
 UNSEEN static int initialize(ompt_function_lookup_t real, int device, ompt_data_t *data) {
+    real_look_up = real;
     real_set = (ompt_set_callback_t)real("ompt_set_callback");
-    return tares->initialize(look_up, device, data);
+    return real_initialize(look_up, device, data);
 }
 
-UNSEEN ompt_start_tool_result_t *ompt_start_tool(unsigned version, const char *runtime) {
-    tares = ((__typeof__(ompt_start_tool) *)dlsym(RTLD_NEXT, "ompt_start_tool"))(version, runtime);
-    tool = (ompt_start_tool_result_t){initialize, tares->finalize, {0}};
-    return &tool;
+// Tare gives the runtime this same structure later.
+UNSEEN __attribute__((constructor)) static void come_between(void) {
+    ompt_start_tool_result_t *(*start)(unsigned, const char *) = dlsym(RTLD_DEFAULT, "ompt_start_tool");
+    ompt_start_tool_result_t *tares = start(0, "");
+    real_initialize = tares->initialize;
+    tares->initialize = initialize;
 }
 
 int main(int argument_count, char **arguments) {
