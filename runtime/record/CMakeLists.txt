@@ -1,6 +1,6 @@
-set(sources buffer.c calibrate.c callers.c clock.c counters.c definitions.c disk.c events.c exit.c fork.c interrupts.c
-            labels.c lock.c map.c memory.c probe.c process.c run.c sampler.c settings.c sites.c slots.c stack.c storage.c
-            surroundings.c thread.c unwind.c user.c)
+set(sources buffer.c calibrate.c callers.c clock.c counters.c definitions.c disk.c early.c events.c exit.c fork.c
+            interrupts.c labels.c lock.c map.c memory.c probe.c process.c run.c sampler.c settings.c sites.c slots.c
+            stack.c storage.c surroundings.c thread.c unwind.c user.c)
 
 add_library(tare_runtime SHARED ${sources} accounts.c calls.c cheap_calls.c device.c job.c teams.c)
 target_sources(tare_runtime PRIVATE bind/bind.c bind/loaded.c bind/memory.c bind/modules.c bind/object.c bind/queries.c)

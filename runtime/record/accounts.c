@@ -1,5 +1,6 @@
 #include "record/accounts.h"
 #include "record/adapter.h"
+#include "record/early.h"
 #include "record/map.h"
 #include "record/run.h"
 #include "record/system.h"
@@ -28,10 +29,9 @@ struct path {
 };
 
 static struct tare_account *make_room(size_t size) {
-    static char path[PATH_MAX];
     if (!book.failed && (size_t)(book.end - book.next) < size) {
-        book.next = tare_map_file(tare_spool_path(path, "accounts", TARE_NONE),
-                                  (uint64_t)book.blocks++ * TARE_ACCOUNTS_BLOCK, TARE_ACCOUNTS_BLOCK, false);
+        book.next =
+            tare_map_totals("accounts", (uint64_t)book.blocks++ * TARE_ACCOUNTS_BLOCK, TARE_ACCOUNTS_BLOCK);
         book.failed = !book.next;
         if (book.failed)
             tare_report_loss(TARE_LOST_ACCOUNTS, 0);

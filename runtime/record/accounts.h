@@ -18,8 +18,8 @@ typedef struct tare_subject tare_describer(const void *thing);
 // Call from a constructor, before any account is used.
 void tare_accounts_prepare(void);
 
-// The account of the thing with this key under the calling thread's call path, or NULL. The run must be open.
-// The describer is only called for a new one, under the lock. Keeps errno.
+// The account of the thing with this key under the calling thread's call path, or NULL. The describer is only
+// called for a new one, under the lock. Keeps errno.
 struct tare_account *tare_account_of(uint64_t key, tare_describer *describe, const void *thing);
 
 // By number, from 1.

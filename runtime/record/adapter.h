@@ -57,7 +57,6 @@ uint64_t tare_call_time(void);
 uint64_t tare_last_event_time(void);
 // For up to half an hour.
 uint64_t tare_ticks_in(uint64_t nanoseconds);
-double tare_call_seconds(uint64_t ticks);
 
 // The flags and traps of floating point are the program's. Code that cannot do without it goes between these.
 uint64_t tare_save_float_state(void);

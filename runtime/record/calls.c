@@ -33,10 +33,6 @@ uint64_t tare_ticks_in(uint64_t nanoseconds) {
     return tare_ticks(nanoseconds);
 }
 
-double tare_call_seconds(uint64_t ticks) {
-    return (double)ticks / (double)tare_ticks_per_second;
-}
-
 // Claims the thread if an event needs nothing but the clock.
 __attribute__((always_inline)) static inline bool claim_to_hurry(struct tare_thread *thread,
                                                                  uintptr_t stack_address) {

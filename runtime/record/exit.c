@@ -40,7 +40,9 @@ static void leave_program_behind(bool may_speak) {
     }
     tare_system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, (long)&unblocked, 0, sizeof unblocked);
     tare_system_call(SYS_close_range, STDERR_FILENO + 1, UINT32_MAX, 0, 0);
-    if (!may_speak)
+    if (may_speak)
+        fcntl(STDERR_FILENO, F_SETFD, 0); // the program may have had it close at an exec
+    else
         dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
 }
 

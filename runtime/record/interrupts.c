@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <time.h>
@@ -18,6 +19,7 @@ enum { SIGNAL = 33 };
 _Atomic bool tare_handler_predates_threads;
 static tare_signal_handler *_Atomic library_handler;
 static _Atomic bool is_installed;
+static _Atomic uint32_t timer_count;
 static uint32_t finish_has_ended;
 
 #ifdef __x86_64__
@@ -113,18 +115,26 @@ static bool start_perf_event(struct tare_thread *thread, uint64_t nanoseconds) {
     return thread->perf_event;
 }
 
+// Each timer counts against `ulimit -i`, as do the program's timers and queued signals. Tare takes a quarter.
+static bool has_room_for_timer(void) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_SIGPENDING, &limit) != 0 || timer_count < limit.rlim_cur / 4;
+}
+
 bool tare_start_timer(struct tare_thread *thread, uint64_t nanoseconds) {
     tare_stop_timer(thread);
     thread->timer_nanoseconds = nanoseconds;
     if (!tare_prepare_signal_stack() || !has_handler())
         return false;
-    if (!timers_spare_system_calls()) // the first event on a machine takes 15 ms, which only samples are
-                                      // worth
+    // The first perf event on a machine takes 15 ms, which only samples are worth.
+    if (!timers_spare_system_calls())
         return thread->samples && start_perf_event(thread, nanoseconds);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGNAL};
     event._sigev_un._tid = gettid();
     const struct timespec period = {.tv_nsec = (long)nanoseconds};
-    thread->has_timer = syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0;
+    thread->has_timer = has_room_for_timer() &&
+                        syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0;
+    timer_count += thread->has_timer;
     return thread->has_timer &&
            syscall(SYS_timer_settime, thread->timer, 0, &(struct itimerspec){period, period}, NULL) == 0;
 }
@@ -134,6 +144,7 @@ void tare_stop_timer(struct tare_thread *thread) {
         syscall(SYS_timer_delete, thread->timer);
     if (thread->perf_event)
         tare_unmap(thread->perf_event, (size_t)getpagesize());
+    timer_count -= thread->has_timer;
     thread->has_timer = false;
     thread->perf_event = NULL;
 }

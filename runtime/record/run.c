@@ -1,6 +1,7 @@
 #include "record/run.h"
 #include "record/clock.h"
 #include "record/counters.h"
+#include "record/early.h"
 #include "record/settings.h"
 #include "record/system.h"
 
@@ -245,6 +246,7 @@ bool tare_run_open(void) {
     describe(process);
     tare_process = process;
     save_long_texts(process, path);
+    tare_save_early_totals();
     tare_clock_estimate_rate(process->first);
     tare_run_note_clock();
     return true;
@@ -257,6 +259,7 @@ bool tare_run_is_open(void) {
 void tare_run_detach(void) {
     birth = tare_clock_pair();
     unrecorded.incidents[TARE_FORKS] = 0;
+    tare_forget_early_totals();
     if (tare_run_is_open()) {
         snprintf(wanted, sizeof wanted, "%s", tare_run_directory());
         tare_unmap(tare_process, sizeof *tare_process);

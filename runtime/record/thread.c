@@ -169,9 +169,9 @@ static void end_thread(void *value) {
     tare_self = NULL;
     tare_slots_detach(thread);
     tare_buffer_trim(thread);
-    release(thread);
     tare_release_own_stack();
     tare_unlock(&signals);
+    release(thread);
     errno = saved_errno;
 }
 

@@ -223,6 +223,27 @@ static void crowd(void) {
         pthread_join(threads[i], NULL);
 }
 
+static void *work_and_meet(void *unused) {
+    for (int i = 0; i < 20000; i++)
+        tiny();
+    return meet(unused);
+}
+
+// The user's timers and queued signals share one limit.
+static void timers(void) {
+    setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){200, 200});
+    enum { THREADS = 250 };
+    pthread_t threads[THREADS];
+    pthread_barrier_init(&barrier, NULL, THREADS + 1);
+    for (int i = 0; i < THREADS; i++)
+        threads[i] = start(work_and_meet, 65536);
+    pthread_barrier_wait(&barrier);
+    printf("%d\n", timer_create(CLOCK_MONOTONIC, NULL, &(timer_t){0}));
+    pthread_barrier_wait(&barrier);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+}
+
 static void locked_memory(void) {
     setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){8 << 20, 8 << 20});
     const int locked = mlockall(MCL_FUTURE);
@@ -368,7 +389,7 @@ int main(int count, char **arguments) {
                   SCENE(naps),     SCENE(signal_stacks), SCENE(stacks),         SCENE(recursion),
                   SCENE(crowd),    SCENE(locked_memory), SCENE(no_descriptors), SCENE(no_space),
                   SCENE(results),  SCENE(renamed),       SCENE(forks),          SCENE(bare_fork),
-                  SCENE(launches), SCENE(replaced),      SCENE(deadlines)};
+                  SCENE(launches), SCENE(replaced),      SCENE(deadlines),      SCENE(timers)};
     words = arguments;
     for (size_t i = 0; count > 1 && i < sizeof scenes / sizeof *scenes; i++)
         if (strcmp(arguments[1], scenes[i].name) == 0)

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support.tare import report, run, tare
+from support.tare import TARE, report, run, tare
 
 STREAMS = """#include <fstream>
 #include <string>
@@ -133,3 +133,22 @@ def test_the_whole_family_of_each_call(lab, options):
                 for path in [*lab.folder.glob("read*.dat"), *lab.folder.glob("write*.dat")]}
     assert len(expected) == 29 and {name: pair for name, pair in moved(result).items() if any(pair)} == expected
     assert result["incidents"] == {"unseen_io": 2}
+
+
+def test_a_program_that_was_not_rebuilt_has_its_files_and_its_heap(lab):
+    """Nothing starts its run before its exit."""
+    program = lab.build(lab.write("a.c", """#include <fcntl.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        int main(void) {
+            free(malloc(7000000));
+            for (int i = 0; i < 600; i++) {
+                char name[20];
+                const int file = creat((sprintf(name, "%d.dat", i), name), 0600);
+                write(file, name, 3), close(file);
+            }
+        }"""), plain=True)
+    result = lab.measure(TARE, "run", program, memory=1)
+    assert moved(result) == {str(lab.folder / f"{i}.dat"): (0, 3) for i in range(600)} and result["incidents"] == {}
+    assert result["memory"]["peak_bytes"] == 7000000 and "no data" not in tare("report", lab.last).stdout

@@ -108,6 +108,7 @@ def test_more_streams_than_have_a_location(lab, fake):
 def test_a_killed_run_keeps_its_work(lab, fake):
     lab.run(lab.build("gpu_work.c", "-O2", fake), status=-9, LD_LIBRARY_PATH=fake.parent, KILLED=1)
     check_totals(report(lab.last)["gpu"])
+    assert "It may lack the last 0.3 s" in tare("report", lab.last).stdout
 
 
 def test_cupti_is_loaded_only_at_the_first_call(lab):

@@ -90,6 +90,15 @@ def test_counters_leave_the_descriptors_to_the_program(play, limit):
     assert len(result["counters"]) == 4 if has_room else result["incidents"]["lost_counters"]
 
 
+def test_timers_are_left_for_the_program(play):
+    assert play("timers")["incidents"]["no_sampler"] >= 200
+
+
+def test_the_run_is_named_though_stderr_closes_at_an_exec(lab):
+    source = lab.write("a.c", "#include <fcntl.h>\nint main(void) { return fcntl(2, F_SETFD, FD_CLOEXEC); }")
+    assert lab.run(lab.build(source)).stderr == f"tare: wrote the run {lab.last}\n"
+
+
 def test_locked_memory_is_the_programs(play):
     drop = ("setpriv", "--bounding-set=-ipc_lock") if os.getuid() == 0 else ()
     assert play("locked_memory", before=drop).calls["step"] == 20000

@@ -89,7 +89,10 @@ void add_notes(Report *report) {
             summary->is_live
                 ? "This run is still going; these are its numbers so far."
                 : "This run is incomplete: the program died. It has all that was recorded until then.");
-    if (!report->regions->len)
+    if (!run->is_complete && report->gpu)
+        add_sentence(notes,
+                     "It may lack the last 0.3 s of the work on GPUs, and what ran beside unfinished work.");
+    if (!report->regions->len && !report->files->len && !report->heap)
         add_sentence(
             notes,
             summary->selection && summary->selection->has_window

@@ -128,7 +128,6 @@ void make_report(Report *report, const Summary *summary, const char *anchor) {
                        .most_rows = SIZE_MAX};
     report->findings = add_table(report, "findings", sizeof(struct finding), describe_finding);
     list_regions_and_loops(report);
-    add_notes(report);
     list_paths(report);
     list_as_is(report, "threads", summary->threads, describe_thread);
     list_call_sites(report);
@@ -138,6 +137,7 @@ void make_report(Report *report, const Summary *summary, const char *anchor) {
     add_files(report);
     add_heap(report);
     add_gpu(report, anchor);
+    add_notes(report);
     SORT_ROWS(report->findings, struct finding, seconds);
 }
 

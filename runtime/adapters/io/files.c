@@ -133,10 +133,6 @@ static void record(struct tare_io io, enum tare_file_use use, uint64_t bytes,
     if (!io.file || tare_locked)
         return;
     const bool is_recording = tare_is_recording(); // this makes a forked child's run
-    if (!tare_run_is_open()) {                     // I/O starts none, or each command of a script would
-        tare_note_incident(TARE_LOST_ACCOUNTS, bytes > 0);
-        return;
-    }
     const uint64_t end = tare_now(), ticks = end > io.start ? end - io.start : 0;
     const int saved_errno = errno;
     const bool is_traced =

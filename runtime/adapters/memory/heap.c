@@ -2,6 +2,7 @@
 #include "record/accounts.h"
 #include "record/clock.h"
 #include "record/definitions.h"
+#include "record/early.h"
 #include "record/run.h"
 #include "record/thread.h"
 #include "record/unwind.h"
@@ -121,7 +122,8 @@ static void note_size(struct tare_heap_file *file, uint64_t bytes) {
     const bool is_peak = bytes > peak;
     if (!is_peak && (uint64_t)llabs((long long)(bytes - noted_bytes)) <= peak >> NEWS_SHIFT)
         return;
-    const uint64_t ticks = larger(tare_now(), tare_process->first.ticks) - tare_process->first.ticks;
+    const uint64_t start = tare_run_is_open() ? tare_process->first.ticks : tare_run_birth();
+    const uint64_t ticks = larger(tare_now(), start) - start;
     while (bytes > peak &&
            !__atomic_compare_exchange_n(&file->peak, &peak, bytes, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         continue;
@@ -150,13 +152,11 @@ static void change(struct tare_heap_block block, int blocks) {
     note_size(file, tare_add_to(&file->bytes, bytes));
 }
 
-// Under the lock, with the run open.
+// Needs the lock.
 static void map_heap(void) {
-    static char path[PATH_MAX];
     if (heap || heap_failed)
         return;
-    struct tare_heap_file *file =
-        tare_map_file(tare_spool_path(path, "heap", TARE_NONE), 0, sizeof *file, false);
+    struct tare_heap_file *file = tare_map_totals("heap", 0, sizeof *file);
     heap_failed = !file;
     if (file)
         file->step_shift = FIRST_STEP_SHIFT;
@@ -169,16 +169,15 @@ static void map_heap(void) {
 static bool is_ready(bool may_start) {
     if (tare_locked || tare_process->ended)
         return false;
-    if (heap || heap_failed || !(may_start || tare_run_is_open()))
+    const bool starts = may_start && !tare_run_is_open();
+    if ((heap || heap_failed) && !starts)
         return heap;
     const int saved_errno = errno;
-    if (may_start)
+    if (starts)
         tare_thread();
     sigset_t signals;
     tare_lock(&signals);
-    if (tare_run_is_open())
-        map_heap();
-    heap_failed = !heap;
+    map_heap();
     tare_unlock(&signals);
     errno = saved_errno;
     return heap;

@@ -58,7 +58,7 @@ void tare_match_clocks(int which, double reference_ticks_per_second) {
         if (rank)
             matches[which] = ask(rank - reach);
         const struct tare_clock_map map =
-            tare_clock_map_through(matches, reference_ticks_per_second * tare_call_seconds(1));
+            tare_clock_map_through(matches, reference_ticks_per_second / (double)tare_ticks_in(1000000000));
         for (int step = reach / 2; step; step /= 2)
             if (step < size - rank)
                 answer(rank + step, &map);
