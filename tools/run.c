@@ -2,6 +2,7 @@
 #include "common/command.h"
 #include "spool/options.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -12,6 +13,22 @@ static const char *const variables[] = {
     TARE_OPTIONS(X)
 #undef X
 };
+
+// Such a program loads no library, so it can leave a run only if the runtime is inside it.
+static bool is_static_without_tare(const char *name) {
+    g_autofree char *path = g_find_program_in_path(name);
+    g_autoptr(GMappedFile) file = path ? g_mapped_file_new(path, false, NULL) : NULL;
+    const size_t size = file ? g_mapped_file_get_length(file) : 0;
+    const Elf64_Ehdr *start = size > sizeof *start ? (void *)g_mapped_file_get_contents(file) : NULL;
+    if (!start || memcmp(start, ELFMAG, SELFMAG) != 0 || start->e_phoff > size ||
+        start->e_phnum > (size - start->e_phoff) / sizeof(Elf64_Phdr))
+        return false;
+    const Elf64_Phdr *headers = (const void *)((const char *)start + start->e_phoff);
+    for (size_t i = 0; i < start->e_phnum; i++)
+        if (headers[i].p_type == PT_INTERP)
+            return false;
+    return !memmem(start, size, TARE_STARTED_VARIABLE, strlen(TARE_STARTED_VARIABLE));
+}
 
 static enum status run_program(char **operands, GError **error) {
     if (values[TARE_OPTION_MODE] &&
@@ -34,6 +51,9 @@ static enum status run_program(char **operands, GError **error) {
     g_setenv("ASAN_OPTIONS", lenient, true);
     g_autofree char *process = g_strdup_printf("%d", getpid());
     g_setenv(TARE_STARTED_VARIABLE, process, true);
+    if (is_static_without_tare(operands[0]))
+        g_printerr("tare: %s is linked statically and without the flag, so it is not measured\n",
+                   operands[0]);
     execvp(operands[0], operands);
     tare_set_error(error, "cannot run %s: %s", operands[0], g_strerror(errno));
     return BAD_INPUT;

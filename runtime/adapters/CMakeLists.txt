@@ -3,7 +3,7 @@ target_sources(tare_runtime PRIVATE load.c pthread/locks.c pthread/mutexes.c pth
 foreach(target tare_runtime tare_static)
     target_sources(${target} PRIVATE streams/bursts.c streams/simulator.c)
 endforeach()
-target_sources(tare_runtime PRIVATE process/lifetime.c process/signal_stack.c process/sleeps.c)
+target_sources(tare_runtime PRIVATE process/lifetime.c process/locked_memory.c process/signal_stack.c process/sleeps.c)
 target_sources(tare_runtime PRIVATE io/descriptors.c io/files.c io/posix.c io/streams.c memory/allocators.c memory/heap.c)
 if(TARE_OMPT_HEADER)
     # A copy, because the headers beside it are Clang's own.

@@ -3,7 +3,6 @@
 #include "record/system.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 enum { MOST_PARTS = 256 };
 
@@ -29,8 +28,7 @@ void *tare_map_totals(const char *name, uint64_t offset, size_t size) {
 void tare_save_early_totals(void) {
     for (const struct part *part = parts; part < parts + part_count; part++) {
         void *file = tare_map_totals(part->name, part->offset, part->size);
-        if (!file || mremap(memcpy(file, part->address, part->size), part->size, part->size,
-                            MREMAP_MAYMOVE | MREMAP_FIXED, part->address) == MAP_FAILED)
+        if (!file || !tare_move_mapping(memcpy(file, part->address, part->size), part->address, part->size))
             tare_report_loss(TARE_LOST_ACCOUNTS, 1);
     }
     part_count = 0;

@@ -9,11 +9,36 @@
 
 enum {
     ADDRESS_SPACE_DIVISOR = 4, // of `ulimit -v` and `ulimit -d`
-    MOST_MAPPINGS = 40000,     // of the usual 65,530
     LEAST_CHUNK = 16384,
 };
 
 static _Atomic size_t mapped_bytes, mapping_count;
+
+// A hash set without a lock. An entry is the number of a mapping's first page, and below that its pages.
+enum { SLOTS = 65536, PAGE_BITS = 12, COUNT_BITS = 28 };
+static _Atomic uint64_t mappings[SLOTS];
+
+static uint64_t entry_for(const void *address, size_t size) {
+    return (uintptr_t)address >> PAGE_BITS << COUNT_BITS | (((size - 1) >> PAGE_BITS) + 1);
+}
+
+// Neighbours get neighbouring slots, so that few pages of the set are touched.
+static void replace_entry(uint64_t old, uint64_t entry) {
+    const size_t first = ((old | entry) >> COUNT_BITS) / 8;
+    for (size_t i = first; i < first + SLOTS; i++)
+        if (atomic_compare_exchange_strong(&mappings[i % SLOTS], &(uint64_t){old}, entry))
+            return;
+}
+
+size_t tare_list_mappings(struct tare_address_range ranges[TARE_MOST_MAPPINGS]) {
+    size_t count = 0;
+    for (size_t i = 0; i < SLOTS && count < TARE_MOST_MAPPINGS; i++) {
+        const uint64_t entry = mappings[i], first = entry >> COUNT_BITS, pages = entry % (1 << COUNT_BITS);
+        if (entry)
+            ranges[count++] = (struct tare_address_range){first << PAGE_BITS, (first + pages) << PAGE_BITS};
+    }
+    return count;
+}
 
 static bool is_within(int resource, size_t bytes) {
     struct rlimit limit;
@@ -21,7 +46,7 @@ static bool is_within(int resource, size_t bytes) {
 }
 
 void *tare_map(size_t size, int descriptor, uint64_t offset) {
-    if (mapping_count >= MOST_MAPPINGS || !is_within(RLIMIT_AS, mapped_bytes + size) ||
+    if (mapping_count >= TARE_MOST_MAPPINGS || !is_within(RLIMIT_AS, mapped_bytes + size) ||
         !is_within(RLIMIT_DATA, mapped_bytes + size)) {
         errno = ENOMEM;
         return NULL;
@@ -33,6 +58,7 @@ void *tare_map(size_t size, int descriptor, uint64_t offset) {
     munlock(memory, size); // the program may have asked for all future mappings to be locked
     mapped_bytes += size;
     mapping_count++;
+    replace_entry(0, entry_for(memory, size));
     return memory;
 }
 
@@ -40,10 +66,20 @@ void *tare_memory(size_t size) {
     return tare_map(size, -1, 0);
 }
 
-void tare_unmap(void *address, size_t size) {
-    munmap(address, size);
+static void forget(const void *address, size_t size) {
+    replace_entry(entry_for(address, size), 0);
     mapped_bytes -= size;
     mapping_count--;
+}
+
+void tare_unmap(void *address, size_t size) {
+    forget(address, size);
+    munmap(address, size);
+}
+
+bool tare_move_mapping(void *from, void *to, size_t size) {
+    forget(from, size);
+    return mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to) != MAP_FAILED;
 }
 
 // The kernel reads the signal set before it rejects the request.

@@ -40,6 +40,16 @@ void *tare_memory(size_t size);
 // The same for a part of a file, or with -1 for memory.
 void *tare_map(size_t size, int descriptor, uint64_t offset);
 void tare_unmap(void *address, size_t size);
+// Puts one of these mappings in the place of another of its size.
+bool tare_move_mapping(void *from, void *to, size_t size);
+
+enum { TARE_MOST_MAPPINGS = 40000 }; // of the usual 65,530
+struct tare_address_range {
+    uintptr_t start, end;
+};
+// Returns how many there are.
+size_t tare_list_mappings(struct tare_address_range ranges[TARE_MOST_MAPPINGS]);
+
 // Whether the eight bytes at this address can be read.
 bool tare_is_readable(uintptr_t address);
 

@@ -253,6 +253,24 @@ static void locked_memory(void) {
     printf("%d %d\n", locked, malloc(7 << 20) != NULL);
 }
 
+static long kilobytes_of(const char *key) {
+    char status[4096] = "";
+    return read(open("/proc/self/status", O_RDONLY), status, sizeof status - 1) > 0
+               ? atol(strstr(status, key) + strlen(key))
+               : 0;
+}
+
+// With its code it has under 7 MB to lock.
+static void all_memory(void) {
+    work();
+    sink = (long)malloc(2 << 20);
+    setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){(rlim_t)atol(words[2]) << 20, (rlim_t)atol(words[2]) << 20});
+    const int result = mlockall(MCL_CURRENT | MCL_FUTURE);
+    steps("step", 20000);
+    const long locked = kilobytes_of("VmLck:");
+    printf("%d %d\n", result, locked > 5500 && locked < 8000);
+}
+
 static void *in_shortage(void *unused) {
     steps("thread", 20000);
     return unused;
@@ -385,11 +403,12 @@ int main(int count, char **arguments) {
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {SCENE(floats),   SCENE(library_state), SCENE(one_thread),     SCENE(identity),
-                  SCENE(naps),     SCENE(signal_stacks), SCENE(stacks),         SCENE(recursion),
-                  SCENE(crowd),    SCENE(locked_memory), SCENE(no_descriptors), SCENE(no_space),
-                  SCENE(results),  SCENE(renamed),       SCENE(forks),          SCENE(bare_fork),
-                  SCENE(launches), SCENE(replaced),      SCENE(deadlines),      SCENE(timers)};
+    } scenes[] = {SCENE(floats),    SCENE(library_state), SCENE(one_thread),     SCENE(identity),
+                  SCENE(naps),      SCENE(signal_stacks), SCENE(stacks),         SCENE(recursion),
+                  SCENE(crowd),     SCENE(locked_memory), SCENE(no_descriptors), SCENE(no_space),
+                  SCENE(results),   SCENE(renamed),       SCENE(forks),          SCENE(bare_fork),
+                  SCENE(launches),  SCENE(replaced),      SCENE(deadlines),      SCENE(timers),
+                  SCENE(all_memory)};
     words = arguments;
     for (size_t i = 0; count > 1 && i < sizeof scenes / sizeof *scenes; i++)
         if (strcmp(arguments[1], scenes[i].name) == 0)

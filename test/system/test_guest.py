@@ -99,9 +99,12 @@ def test_the_run_is_named_though_stderr_closes_at_an_exec(lab):
     assert lab.run(lab.build(source)).stderr == f"tare: wrote the run {lab.last}\n"
 
 
-def test_locked_memory_is_the_programs(play):
+def test_locked_memory_is_the_programs(lab, play):
     drop = ("setpriv", "--bounding-set=-ipc_lock") if os.getuid() == 0 else ()
     assert play("locked_memory", before=drop).calls["step"] == 20000
+    for megabytes, expected in ((5, "-1 0\n"), (8, "0 1\n")):
+        assert play("all_memory", megabytes, before=drop) and lab.output.stdout == expected
+    assert os.getuid() or play("all_memory", 8) and lab.output.stdout == "0 1\n"  # root has no limit
 
 
 def test_a_full_table_of_descriptors_loses_nothing(play):
@@ -211,6 +214,12 @@ def test_a_run_without_data_says_so(lab):
                       plain=True, output="a.o")
     for command in ([lab.build(plain)], [TARE, "run", lab.build(plain, plain=True)]):
         assert lab.measure(*command)["runtime_s"] > 0.029 and "no data" in tare("report", lab.last).stdout
+
+
+def test_a_static_program_that_cannot_be_measured_is_told(lab):
+    source = lab.write("a.c", "int main(void) {}")
+    assert "is not measured" in lab.run(TARE, "run", lab.build(source, "-static", plain=True)).stderr
+    assert lab.run(TARE, "run", lab.build(source, "-static")).stderr == f"tare: wrote the run {lab.last}\n"
 
 
 def test_a_script_under_tare_run_leaves_the_run_to_its_program(lab, programs):
