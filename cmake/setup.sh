@@ -21,6 +21,7 @@ for_testing+=(environment-modules file) # the module file and the Debian package
 for_testing+=(groff-base zsh fish) # readers of the manual pages and the completions
 for_testing+=(libcoarrays-openmpi-dev)
 for_testing+=(libjemalloc2 libtcmalloc-minimal4 libtbbmalloc2 libmimalloc2.0) # other allocators
+for_testing+=(tcl8.6) # takes any text on stderr for a failure
 for_testing+=(valgrind strace) # second opinions on leaks and on I/O
 for_linting=(clang-format-19 clang-tidy-19 shellcheck flake8 "llvm-$other_llvm-dev")
 for_benchmarks=(heaptrack uftrace linux-perf python3-venv)

@@ -40,7 +40,7 @@ size_t tare_list_mappings(struct tare_address_range ranges[TARE_MOST_MAPPINGS]) 
     return count;
 }
 
-static bool is_within(int resource, size_t bytes) {
+static bool is_within(unsigned resource, size_t bytes) {
     struct rlimit limit;
     return getrlimit(resource, &limit) != 0 || bytes <= limit.rlim_cur / ADDRESS_SPACE_DIVISOR;
 }

@@ -4,6 +4,7 @@
 #include "record/system.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,13 +46,23 @@ unsigned long tare_launcher_rank(void) {
     return launcher_rank;
 }
 
+// Tcl's exec collects it in a deleted file, and takes any text there for a failure. SQLite is built and
+// tested so.
+static bool stderr_must_stay_empty(void) {
+    char path[PATH_MAX] = "";
+    return S_ISREG(first_stderr.st_mode) && !first_stderr.st_nlink &&
+           readlink("/proc/self/fd/2", path, sizeof path - 1) > 0 &&
+           strncmp(basename(path), "tcl_", strlen("tcl_")) == 0;
+}
+
 void tare_note_surroundings(void) {
     static const char *const variables[] = {"SLURM_PROCID", "PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK"};
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
         const char *value = getenv(variables[i]);
         launcher_rank = value ? strtoul(value, NULL, 10) : launcher_rank;
     }
-    fstat(STDERR_FILENO, &first_stderr);
+    if (fstat(STDERR_FILENO, &first_stderr) != 0 || stderr_must_stay_empty())
+        first_stderr = (struct stat){0};
 }
 
 bool tare_stderr_is_unchanged(void) {

@@ -62,7 +62,8 @@ PROJECTS = {
     "sqlite": (sqlite, "./testfixture test/veryquick.test --verbose=1",
                r"(?m)^(\S+)\.\.\. (Ok)$|^! (\S+) (expected)|(\d+) errors out of (\d+) tests"),
     "zstd": (zstd, 'cd tests; for test in "fuzzer -s1 -i100 -v" "zstreamtest -s1 -i100 -v" '
-                   '"zstreamtest --newapi -s1 -t1 -i100" "zstreamtest --mt -s1 -t1 -i100" poolTests invalidDictionaries; '
+                   '"zstreamtest --newapi -s1 -t1 -i100" "zstreamtest --mt -s1 -t1 -i100" '
+                   'poolTests invalidDictionaries; '
                    'do ./$test && echo "$test: status 0" || echo "$test: status $?"; done',
              r"(?m)^test *(\d+) : .*?(OK)|^(.*): status (\d+)$"),
     "libgc": (libgc, "cd out; ctest", CTEST),

@@ -99,6 +99,11 @@ def test_the_run_is_named_though_stderr_closes_at_an_exec(lab):
     assert lab.run(lab.build(source)).stderr == f"tare: wrote the run {lab.last}\n"
 
 
+def test_tcl_sees_no_failure(lab):
+    program = lab.build(lab.write("a.c", "int main(void) {}"))
+    assert lab.measure("tclsh8.6", lab.write("a.tcl", f"exec {program}")).calls == {"main": 1}
+
+
 def test_locked_memory_is_the_programs(lab, play):
     drop = ("setpriv", "--bounding-set=-ipc_lock") if os.getuid() == 0 else ()
     assert play("locked_memory", before=drop).calls["step"] == 20000

@@ -122,12 +122,16 @@ EVERY_ALLOCATOR = """#include <cstdlib>
 #include <new>
 struct alignas(256) Wide { char bytes[256]; };
 void *volatile kept;
-template <bool frees, class T> void keep(T *block, void (*release)(T *)) { kept = block; if (frees) release((T *)kept); }
+template <bool frees, class T> void keep(T *block, void (*release)(T *)) {
+    kept = block;
+    if (frees)
+        release((T *)kept);
+}
 template <bool frees> void allocate() {
     void *aligned = 0;
     posix_memalign(&aligned, 64, 1000);
-    for (void *block : {malloc(1000), calloc(10, 100), realloc(kept = malloc(5), 1000), reallocarray(0, 10, 100), aligned,
-                        aligned_alloc(8, 1000), memalign(64, 1000), valloc(1000)})
+    for (void *block : {malloc(1000), calloc(10, 100), realloc(kept = malloc(5), 1000), reallocarray(0, 10, 100),
+                        aligned, aligned_alloc(8, 1000), memalign(64, 1000), valloc(1000)})
         keep<frees, void>(block, free);
     keep<frees, long>(new long, [](long *block) { delete block; });
     keep<frees, char>(new char[1000], [](char *block) { delete[] block; });
@@ -142,7 +146,8 @@ int main() { allocate<true>(), allocate<false>(); }
 
 def test_the_whole_family_of_each_allocator(lab):
     program = lab.build(lab.write("a.cpp", EVERY_ALLOCATOR), "-O1", "-w")
-    for allocator in ("", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libtbbmalloc_proxy.so.2", "libmimalloc.so.2"):
+    for allocator in ("", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libtbbmalloc_proxy.so.2",
+                      "libmimalloc.so.2"):
         lab.run(program, memory=1, LD_PRELOAD=allocator)
         result = report(lab.last)
         assert lab.output.stderr == f"tare: wrote the run {lab.last}\n" and result["incidents"] == {}

@@ -57,8 +57,8 @@ static const char *link_to(int descriptor) {
     do
         *--start = (char)('0' + descriptor % 10);
     while (descriptor /= 10);
-    return memcpy(start - strlen(folder), folder,
-                  strlen(folder)); // NOLINT(bugprone-not-null-terminated-result)
+    // NOLINTNEXTLINE(bugprone-not-null-terminated-result): the number follows
+    return memcpy(start - strlen(folder), folder, strlen(folder));
 }
 
 // The kernel knows the whole path, but asking costs as much as the open did, so the answer is kept.

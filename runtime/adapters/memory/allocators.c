@@ -100,6 +100,7 @@ static ssize_t watch_getdelim(char **line, size_t *size, int delimiter, FILE *st
     const struct tare_allocation_place *place = tare_allocation_place;
     const bool is_new = place && line && !*line;
     tare_allocation_place = NULL;
+    // NOLINTNEXTLINE(clang-analyzer-unix.API): the C library answers a NULL with EINVAL
     const ssize_t length = getdelim(line, size, delimiter, stream);
     tare_allocation_place = place;
     if (is_new)

@@ -34,6 +34,7 @@ static struct tare_map tally_by_place;
 // The program's references still lead to the parent's tallies. They now find blank ones, and ask again.
 static void restart_in_child(void) {
     for (; all_tallies; all_tallies = all_tallies->next)
+        // NOLINTNEXTLINE(bugprone-unused-return-value): it takes the place of a mapping of the same size
         (void)mmap(all_tallies->mapped, TALLIES_AT_ONCE * sizeof *all_tallies->mapped, PROT_READ | PROT_WRITE,
                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
     tally_count = 0;
