@@ -6,11 +6,13 @@
 #include "record/system.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
@@ -225,6 +227,21 @@ static void save_long_texts(const struct tare_process_file *process, char *path)
         tare_unmap(texts, TARE_MOST_TEXTS);
 }
 
+// The heartbeat misses a process that is killed in its sleep. But when a thread ends, the kernel stores into
+// the robust futex that it was about to take, and a first store into a mapping dates the file. The C library
+// uses this entry only while it works on a robust mutex; a program that has those goes without.
+static void date_birth_and_death(char *path) {
+    const uint32_t owner = (uint32_t)gettid();
+    struct robust_list_head *head;
+    size_t size;
+    char *futex = tare_write_at(tare_spool_path(path, "died", TARE_NONE), 0, &owner, sizeof owner)
+                      ? tare_map_file(path, 0, sizeof owner, false)
+                      : NULL;
+    if (futex && tare_write_at(tare_spool_path(path, "born", TARE_NONE), 0, NULL, 0) &&
+        syscall(SYS_get_robust_list, 0, &head, &size) == 0 && head)
+        head->list_op_pending = (void *)(futex - head->futex_offset);
+}
+
 bool tare_run_open(void) {
     static char path[PATH_MAX];
     if (tried || tare_settings.mode == TARE_MODE_OFF)
@@ -247,6 +264,7 @@ bool tare_run_open(void) {
     tare_process = process;
     save_long_texts(process, path);
     tare_save_early_totals();
+    date_birth_and_death(path);
     tare_clock_estimate_rate(process->first);
     tare_run_note_clock();
     return true;
@@ -289,8 +307,8 @@ uint64_t tare_run_birth(void) {
 }
 
 void tare_run_delete(void) {
-    static const char *const names[] = {"thread-0", "events-0", "tree-0", "definitions", "accounts",
-                                        "heap",     "streams",  "texts",  "process"};
+    static const char *const names[] = {"thread-0", "events-0", "tree-0", "definitions", "accounts", "heap",
+                                        "streams",  "texts",    "born",   "died",        "process"};
     static char path[PATH_MAX];
     char *end = find_folder(path);
     tare_run_directory();

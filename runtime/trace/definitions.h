@@ -65,18 +65,6 @@ static inline struct tare_counts tare_count_definitions(const struct tare_defini
     return (struct tare_counts){definitions->regions->len, definitions->loops->len, definitions->scopes->len};
 }
 
-// The numbers that a series of definitions got when it was added to others.
-struct tare_renumbering {
-    struct tare_counts counts;
-    uint32_t *regions, *loops, *scopes;
-};
-
-static inline void tare_renumbering_clear(struct tare_renumbering *numbers) {
-    g_free(numbers->regions);
-    g_free(numbers->loops);
-    g_free(numbers->scopes);
-}
-
 void tare_definitions_init(struct tare_definitions *definitions);
 void tare_definitions_clear(struct tare_definitions *definitions);
 

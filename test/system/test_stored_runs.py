@@ -33,7 +33,8 @@ def rows(result, table):
 def waits(result):
     totals = collections.Counter()
     for wait in result["waits"] or []:
-        totals[wait["pattern"], wait["rank"], wait["thread"]] += wait["seconds"]
+        if wait["call"] != "MPI_Test":  # polling has become waiting
+            totals[wait["pattern"], wait["rank"], wait["thread"]] += wait["seconds"]
     return {key: seconds for key, seconds in totals.items() if seconds > 0.01}
 
 

@@ -1,28 +1,24 @@
 // Writes a cut as an OTF2 archive of its own. Ranks are numbered from 0 again, as every reader expects, and
 // communicators keep the members that remain.
 #include "common/cut.h"
+#include "common/text.h"
 #include "export/export.h"
-#include "trace/otf2/writer.h"
+#include "trace/finish/unify.h"
 
 #include <errno.h>
 
-struct new_scope {
-    uint32_t number;
-    uint32_t *peers; // the new number of each member within its group
-};
-
 struct copy {
     Cut *cut;
-    uint32_t *ranks; // the new number of each, or TARE_NONE
-    struct new_scope *scopes;
-    struct tare_definitions definitions; // shares all but the scopes with the cut's
-    struct tare_writer writer;
+    struct tare_unified *run;
+    uint32_t *ranks, *scopes; // the new number of each; of a rank, TARE_NONE if it is left out
+    GPtrArray *peers;         // for each new scope, the new number of each old member within its group
     struct tare_location_writer *location;
-    uint32_t rank;
+    const struct tare_archive_location *source;
 };
 
-static void copy_members(const struct copy *copy, const struct tare_scope *old, struct tare_scope *scope,
-                         uint32_t *peers) {
+static void copy_members(const struct copy *copy, const struct tare_scope *old, struct tare_scope *scope) {
+    uint32_t *peers = g_new(uint32_t, old->size);
+    g_ptr_array_add(copy->peers, peers);
     scope->members = g_new(uint32_t, old->size);
     scope->size = scope->first_group = 0;
     for (uint32_t i = 0; i < old->size; i++) {
@@ -50,41 +46,46 @@ static void copy_scopes(struct copy *copy) {
         if (!used[i])
             continue;
         struct tare_scope scope = *tare_scope(source, i);
-        copy->scopes[i] = (struct new_scope){copy->definitions.scopes->len, g_new(uint32_t, scope.size)};
-        copy_members(copy, tare_scope(source, i), &scope, copy->scopes[i].peers);
-        scope.parent = scope.parent == TARE_NONE ? TARE_NONE : copy->scopes[scope.parent].number;
+        copy->scopes[i] = copy->peers->len;
+        copy_members(copy, tare_scope(source, i), &scope);
+        scope.parent = scope.parent == TARE_NONE ? TARE_NONE : copy->scopes[scope.parent];
+        scope.has_lifetime &= !copy->cut->selection->has_window && !copy->cut->selection->ranks;
         scope.rank = copy->ranks[scope.rank] == TARE_NONE ? 0 : copy->ranks[scope.rank];
         if (scope.kind == TARE_SCOPE_TEAM && scope.paradigm != OTF2_PARADIGM_OPENMP &&
             scope.paradigm != OTF2_PARADIGM_CUDA)
             scope.paradigm = OTF2_PARADIGM_PTHREAD;
-        g_array_append_val(copy->definitions.scopes, scope);
+        g_array_append_val(copy->run->definitions.scopes, scope);
     }
 }
 
 static void renumber(const struct copy *copy, struct tare_operation *operation) {
     const struct tare_definitions *source = &copy->cut->archive.definitions;
-    const uint32_t place = tare_place_of_peer(source, copy->rank, operation);
-    if (place != TARE_NONE)
-        operation->peer =
-            copy->scopes[tare_scope_members(source, operation->scope) - tare_scope(source, 0)].peers[place];
-    else if ((operation->kind == TARE_SIGNAL || operation->kind == TARE_AWAIT) &&
-             operation->peer < copy->cut->archive.rank_count)
+    const uint32_t place = tare_place_of_peer(source, copy->source->rank, operation);
+    if (place != TARE_NONE) {
+        const uint32_t scope =
+            copy->scopes[tare_scope_members(source, operation->scope) - tare_scope(source, 0)];
+        operation->peer = ((const uint32_t *)copy->peers->pdata[scope])[place];
+    } else if ((operation->kind == TARE_SIGNAL || operation->kind == TARE_AWAIT) &&
+               operation->peer < copy->cut->archive.rank_count) {
         operation->peer = copy->ranks[operation->peer];
+    }
     if (operation->kind == TARE_GROUP_SYNC && operation->tag != TARE_NONE)
-        operation->tag = copy->scopes[operation->tag].number;
+        operation->tag = copy->scopes[operation->tag];
     if (operation->scope != TARE_NONE)
-        operation->scope = copy->scopes[operation->scope].number;
+        operation->scope = copy->scopes[operation->scope];
 }
 
 static void write_event(void *context, const struct tare_event *event, G_GNUC_UNUSED uint64_t message) {
     struct copy *copy = context;
-    struct tare_event renumbered;
-    if (event->kind == TARE_EVENT_OPERATION) {
-        renumbered = *event;
-        renumber(copy, &renumbered.operation);
-        event = &renumbered;
-    }
-    tare_location_write(copy->location, event);
+    struct tare_event changed = *event;
+    if (event->kind == TARE_EVENT_OPERATION)
+        renumber(copy, &changed.operation);
+    // No event may precede the program's begin, and the cut opens each thread's regions a few ticks early.
+    const struct tare_archive *archive = &copy->cut->archive;
+    if (event->kind == TARE_EVENT_START && !copy->source->thread && event->time > archive->origin &&
+        event->time < copy->cut->from)
+        changed.time -= MIN(event->time - archive->origin, 32 + (uint64_t)(1e-6 * archive->ticks_per_second));
+    tare_location_write(copy->location, &changed);
 }
 
 static uint32_t define_program(struct tare_archive *archive) {
@@ -99,34 +100,31 @@ static uint32_t define_program(struct tare_archive *archive) {
 static bool write_archive(struct copy *copy, const char *folder, GError **error) {
     struct tare_archive *archive = &copy->cut->archive;
     const uint32_t program = define_program(archive);
-    if (!tare_writer_open(&copy->writer, folder, error))
-        return false;
-    for (uint32_t i = 0; i < archive->locations->len; i++) {
-        const struct tare_archive_location *location = tare_archive_location(archive, i);
-        const uint32_t rank = copy->ranks[copy->rank = location->rank];
+    struct tare_writer *writer = tare_writer_open(copy->run, folder, archive->locations->len, false, error);
+    for (uint32_t i = 0; writer && i < archive->locations->len; i++) {
+        const struct tare_archive_location *old = copy->source = tare_archive_location(archive, i);
+        const uint32_t rank = copy->ranks[old->rank];
         if (rank == TARE_NONE)
             continue;
-        g_autofree char *name = rank == location->rank
-                                    ? g_strdup(location->name)
-                                    : g_strdup_printf("%s (was rank %u)", location->name, location->rank);
-        uint32_t threads = 1;
-        while (!location->thread && i + threads < archive->locations->len &&
-               tare_archive_location(archive, i + threads)->thread)
-            threads++;
-        copy->location = tare_location_open(
-            &copy->writer, (struct tare_location_facts){.rank = rank,
-                                                        .thread = location->thread,
-                                                        .thread_count = threads,
-                                                        .name = tare_intern(name),
-                                                        .host = location->host,
-                                                        .is_device = location->is_device && location->thread,
-                                                        .lacks_events = !archive->claims_complete,
-                                                        .program = location->thread ? TARE_NONE : program,
-                                                        .status = OTF2_UNDEFINED_INT64});
+        const char *name =
+            rank == old->rank ? old->name : tare_intern(format("%s (was rank %u)", old->name, old->rank));
+        struct tare_location_facts facts = {rank,
+                                            old->thread,
+                                            name,
+                                            old->host,
+                                            .is_device = old->is_device && old->thread,
+                                            .lacks_events = !archive->claims_complete,
+                                            .thread_count = 1,
+                                            .program = program,
+                                            .status = OTF2_UNDEFINED_INT64};
+        while (!old->thread && i + facts.thread_count < archive->locations->len &&
+               old[facts.thread_count].thread)
+            facts.thread_count++;
+        copy->location = tare_location_open(writer, facts);
         walk_cut(copy->cut, i, write_event, copy);
         tare_location_close(copy->location, NULL);
     }
-    return tare_writer_close(&copy->writer, error);
+    return writer && tare_writer_close(writer, error);
 }
 
 static bool make_empty_folder(const char *folder, GError **error) {
@@ -141,37 +139,32 @@ bool export_otf2(const struct export *request, GError **error) {
     if (!open_cut(&cut, request->runs[0], request->selection, error) ||
         !make_empty_folder(request->path, error))
         return false;
-    const uint32_t scope_count = cut.archive.definitions.scopes->len;
-    g_autofree uint32_t *ranks = g_new(uint32_t, cut.archive.rank_count),
-                        *kept = g_new(uint32_t, cut.archive.rank_count);
-    g_autofree struct new_scope *scopes = g_new0(struct new_scope, scope_count);
-    g_autoptr(GArray) new_scopes = g_array_new(false, false, sizeof(struct tare_scope)),
-                      written_locations = g_array_new(false, false, sizeof(struct tare_location_facts));
+    const struct tare_archive *archive = &cut.archive;
+    g_autofree uint32_t *ranks = g_new(uint32_t, archive->rank_count),
+                        *kept = g_new(uint32_t, archive->rank_count),
+                        *scopes = g_new0(uint32_t, archive->definitions.scopes->len);
     uint32_t count = 0;
-    bool renumbered = false;
-    for (uint32_t rank = 0; rank < cut.archive.rank_count; rank++) {
+    for (uint32_t rank = 0; rank < archive->rank_count; rank++) {
         ranks[rank] = selects_rank(request->selection, rank) ? count : TARE_NONE;
-        renumbered |= ranks[rank] < rank;
         if (ranks[rank] != TARE_NONE)
             kept[count++] = rank;
     }
-    struct copy copy = {&cut, ranks, scopes, .definitions = cut.archive.definitions};
-    copy.definitions.scopes = new_scopes;
-    copy.writer = (struct tare_writer){.definitions = &copy.definitions,
-                                       .rank_count = count,
-                                       .paradigm = cut.archive.paradigm,
-                                       .longest_list = cut.archive.locations->len,
-                                       .origin = MAX(cut.from, cut.archive.origin),
-                                       .ticks_per_second = cut.archive.ticks_per_second,
-                                       .locations = written_locations};
+    g_auto(TareUnified) own;
+    tare_unified_init(&own);
+    struct tare_unified run = {{.ranks = count,
+                                .paradigm = archive->paradigm,
+                                .ticks_per_second = archive->ticks_per_second,
+                                .origin = MAX(cut.from, archive->origin)},
+                               archive->definitions,
+                               .locations = own.locations};
+    run.definitions.scopes = own.definitions.scopes;
+    g_autoptr(GPtrArray) peers = g_ptr_array_new_with_free_func(g_free);
+    struct copy copy = {&cut, &run, ranks, scopes, .peers = peers};
     copy_scopes(&copy);
-    const bool written = write_archive(&copy, request->path, error);
+    if (!write_archive(&copy, request->path, error))
+        return false;
     g_autofree char *list = format_ranks(kept, count);
-    if (written && renumbered)
+    if (kept[count - 1] >= count)
         fprintf(stderr, "tare: in %s, the ranks (%s) are numbered from 0\n", request->path, list);
-    for (uint32_t i = 0; i < scope_count; i++)
-        g_free(scopes[i].peers);
-    for (uint32_t i = 0; i < new_scopes->len; i++)
-        g_free(tare_scope(&copy.definitions, i)->members);
-    return written;
+    return true;
 }

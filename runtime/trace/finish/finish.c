@@ -9,9 +9,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+// In the folder of a part, beside its profile. It is written last.
+#define PART_FILE "definitions"
+
 static bool exists(const char *directory, const char *name) {
-    g_autofree char *path = g_build_filename(directory, name, NULL);
-    return access(path, F_OK) == 0;
+    return access(TARE_PATH("%s/%s", directory, name), F_OK) == 0;
 }
 
 bool tare_run_is_finished(const char *directory) {
@@ -27,13 +29,10 @@ bool tare_run_has_spool(const char *directory) {
 }
 
 static bool any_rank(const char *directory, bool (*test)(const char *folder)) {
-    g_autofree char *spool = g_build_filename(directory, "spool", NULL);
-    g_autoptr(GDir) folders = g_dir_open(spool, 0, NULL);
-    for (const char *name; folders && (name = g_dir_read_name(folders));) {
-        g_autofree char *folder = g_build_filename(spool, name, NULL);
-        if (g_ascii_isdigit(name[0]) && test(folder))
+    g_autoptr(GDir) folders = g_dir_open(TARE_PATH("%s/spool", directory), 0, NULL);
+    for (const char *name; folders && (name = g_dir_read_name(folders));)
+        if (g_ascii_isdigit(name[0]) && test(TARE_PATH("%s/spool/%s", directory, name)))
             return true;
-    }
     return false;
 }
 
@@ -45,27 +44,24 @@ static bool is_elsewhere(const char *folder) {
     return g_file_test(folder, G_FILE_TEST_IS_SYMLINK) && !g_file_test(folder, G_FILE_TEST_IS_DIR);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position) {
-    (void)status, (void)type, (void)position;
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status, G_GNUC_UNUSED int type,
+                        G_GNUC_UNUSED struct FTW *position) {
     remove(path);
     return 0;
 }
 
-static void remove_tree(const char *directory, const char *name) {
-    g_autofree char *path = g_build_filename(directory, name, NULL);
+static void remove_tree(const char *path) {
     nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 // A rank's folder may be a link to storage of its host. Only the spool's own files go from there.
 static bool remove_rank(const char *folder) {
-    static const char *const patterns[] = {"process",  "definitions", "accounts", "heap",
-                                           "streams",  "texts",       "replayed", "thread-*",
-                                           "events-*", "tree-*",      "shifts-*"};
+    static const char own[] = "@(process|definitions|accounts|heap|streams|texts|born|died|replayed|@(thread|"
+                              "events|tree|shifts)-*)";
     g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
     for (const char *name; files && (name = g_dir_read_name(files));)
-        for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++)
-            if (fnmatch(patterns[i], name, 0) == 0)
-                remove_tree(folder, name);
+        if (fnmatch(own, name, FNM_EXTMATCH) == 0)
+            remove(TARE_PATH("%s/%s", folder, name));
     g_autofree char *target = g_file_read_link(folder, NULL);
     if (target)
         rmdir(target);
@@ -78,8 +74,7 @@ typedef int Lock;
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(Lock, close, -1)
 
 static Lock lock_spool(const char *directory, int how) {
-    g_autofree char *path = g_build_filename(directory, "spool", "lock", NULL);
-    const Lock lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    const Lock lock = open(TARE_PATH("%s/spool/lock", directory), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (lock >= 0)
         flock(lock, how);
     return lock;
@@ -87,8 +82,7 @@ static Lock lock_spool(const char *directory, int how) {
 
 // What is not there stays so. A folder joins the one that other parts have begun.
 static bool move(const char *from_folder, const char *to_folder, const char *name, GError **error) {
-    g_autofree char *from = g_build_filename(from_folder, name, NULL),
-                    *to = g_build_filename(to_folder, name, NULL);
+    const char *from = TARE_PATH("%s/%s", from_folder, name), *to = TARE_PATH("%s/%s", to_folder, name);
     if (!exists(from_folder, name) || rename(from, to) == 0)
         return true;
     if (errno != ENOTEMPTY && errno != EEXIST)
@@ -102,8 +96,8 @@ static bool move(const char *from_folder, const char *to_folder, const char *nam
 
 // Makes the folder anew.
 static FILE *open_profile(const char *folder, GError **error) {
-    g_autofree char *path = g_build_filename(folder, TARE_PROFILE_FILE, NULL);
-    remove_tree(folder, NULL);
+    const char *path = TARE_PATH("%s/" TARE_PROFILE_FILE, folder);
+    remove_tree(folder);
     FILE *file = mkdir(folder, 0777) == 0 ? fopen(path, "we") : NULL;
     if (!file)
         tare_set_error(error, "cannot write %s: %s", path, g_strerror(errno));
@@ -117,51 +111,63 @@ static bool close_profile(FILE *file, const char *folder, GError **error) {
     return !*error;
 }
 
-// Returns the folder of the rank's part. One that is missing is made, with its trace; or in `scratch`,
-// without.
-static char *obtain_part(const char *directory, uint32_t rank, const char *scratch, GError **error) {
-    g_autofree char *spool = g_build_filename(directory, "spool", NULL),
-                    *kept = g_strdup_printf("%s/part-%u", spool, rank);
-    if (exists(kept, TARE_PART_FILE))
-        return g_steal_pointer(&kept);
-    g_autofree char *folder = g_strdup_printf("%s/part-%u", scratch ? scratch : spool, rank),
-                    *path = g_build_filename(folder, TARE_PART_FILE, NULL);
+// With its trace, unless `folder` is only scratch.
+static bool make_part(const char *directory, uint32_t rank, const char *folder, bool is_scratch,
+                      GError **error) {
     FILE *file = open_profile(folder, error);
     if (!file)
-        return NULL;
-    g_autoptr(GBytes) packed =
-        tare_convert_rank(spool, rank, scratch ? NULL : folder, tare_profile_writer(file), error);
+        return false;
+    g_autoptr(GBytes) packed = tare_convert_rank(
+        TARE_PATH("%s/spool", directory), rank, is_scratch ? NULL : folder, tare_profile_writer(file), error);
     if (close_profile(file, folder, error) && move(folder, directory, "traces", error) &&
-        g_file_set_contents(path, g_bytes_get_data(packed, NULL), (gssize)g_bytes_get_size(packed), error))
-        return g_steal_pointer(&folder);
-    remove_tree(folder, NULL);
+        g_file_set_contents(TARE_PATH("%s/" PART_FILE, folder), g_bytes_get_data(packed, NULL),
+                            (gssize)g_bytes_get_size(packed), error))
+        return true;
+    remove_tree(folder);
+    return false;
+}
+
+// Adds the rank's part to the run, and returns the path of its profile. A part that is missing is made first.
+static char *add_part(struct tare_unified *run, const char *directory, uint32_t rank, const char *scratch,
+                      GError **error) {
+    const char *kept = TARE_PATH("%s/spool/part-%u", directory, rank);
+    const bool is_made = exists(kept, PART_FILE);
+    const char *folder = is_made || !scratch ? kept : TARE_PATH("%s/part-%u", scratch, rank);
+    if ((is_made || make_part(directory, rank, folder, scratch, error)) &&
+        tare_unpack_file(run, TARE_PATH("%s/" PART_FILE, folder), error))
+        return g_build_filename(folder, TARE_PROFILE_FILE, NULL);
     return NULL;
 }
 
-static bool read_spool(const char *directory, const char *archive_folder, const char *scratch,
-                       struct tare_profile_sink sink, GError **error) {
-    g_autofree char *spool = g_build_filename(directory, "spool", NULL);
-    if (!is_in_parts(directory))
-        return tare_convert(spool, archive_folder, sink, error);
+// Without a folder for the archive, missing parts are made in `scratch`.
+static bool merge_parts(const char *directory, const char *archive_folder, const char *scratch,
+                        struct tare_profile_sink sink, GError **error) {
     g_auto(TareUnified) run;
     tare_unified_init(&run);
-    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(g_free);
-    tare_unpack_file(&run, spool, TARE_UNIFIED_FILE, NULL, NULL, error);
-    for (uint32_t rank = 0; !*error && rank < run.ranks; rank++)
-        g_ptr_array_add(parts, obtain_part(directory, rank, scratch, error));
-    return !*error && tare_merge_parts(&run, parts, archive_folder, sink, error);
+    if (!tare_unpack_file(&run, TARE_PATH("%s/spool/" TARE_UNIFIED_FILE, directory), error))
+        return false;
+    run.shared = tare_count_definitions(&run.definitions);
+    g_array_set_size(run.parts, 0);
+    g_auto(GStrv) profiles = g_new0(char *, run.facts.ranks + 1);
+    for (uint32_t rank = 0; rank < run.facts.ranks; rank++)
+        if (!(profiles[rank] = add_part(&run, directory, rank, scratch, error)))
+            return false;
+    return (!archive_folder || run.facts.mode == TARE_MODE_PROFILE ||
+            tare_join_parts(&run, archive_folder, error)) &&
+           tare_profile_read((const char *const *)profiles, sink, error);
 }
 
 bool tare_run_read_profile(const char *directory, struct tare_profile_sink sink, GError **error) {
     g_auto(Lock) lock = tare_run_is_finished(directory) ? -1 : lock_spool(directory, LOCK_EX);
-    g_autofree char *path = g_build_filename(directory, TARE_PROFILE_FILE, NULL), *scratch = NULL;
     if (tare_run_is_finished(directory))
-        return tare_profile_read((const char *[]){path, NULL}, sink, error);
-    if (is_in_parts(directory) && !(scratch = g_dir_make_tmp("tare-XXXXXX", error)))
-        return false;
-    const bool read = read_spool(directory, NULL, scratch, sink, error);
+        return tare_profile_read((const char *[]){TARE_PATH("%s/" TARE_PROFILE_FILE, directory), NULL}, sink,
+                                 error);
+    if (!is_in_parts(directory))
+        return tare_convert(TARE_PATH("%s/spool", directory), NULL, sink, error);
+    g_autofree char *scratch = g_dir_make_tmp("tare-XXXXXX", error);
+    const bool read = scratch && merge_parts(directory, NULL, scratch, sink, error);
     if (scratch)
-        remove_tree(scratch, NULL);
+        remove_tree(scratch);
     return read;
 }
 
@@ -177,15 +183,18 @@ static bool write_results(const char *directory, GError **error) {
                          "part of the spool of %s is on other hosts; copy the folders that the links in "
                          "%s/spool name to this one",
                          directory, directory);
-    g_autofree char *staging = g_build_filename(directory, "spool", "results", NULL);
+    const char *staging = TARE_PATH("%s/spool/results", directory);
     FILE *file = open_profile(staging, error);
     if (!file)
         return false;
-    read_spool(directory, staging, NULL, tare_profile_writer(file), error);
+    if (is_in_parts(directory))
+        merge_parts(directory, staging, NULL, tare_profile_writer(file), error);
+    else
+        tare_convert(TARE_PATH("%s/spool", directory), staging, tare_profile_writer(file), error);
     close_profile(file, staging, error);
     for (size_t i = 0; !*error && i < G_N_ELEMENTS(names); i++)
         move(staging, directory, names[i], error);
-    remove_tree(staging, NULL);
+    remove_tree(staging);
     return !*error;
 }
 
@@ -204,7 +213,7 @@ static bool finish(const char *directory, GError **error) {
     if (is_due && !write_results(directory, error))
         return false;
     any_rank(directory, remove_rank);
-    remove_tree(directory, "spool");
+    remove_tree(TARE_PATH("%s/spool", directory));
     return is_due;
 }
 
@@ -218,21 +227,20 @@ bool tare_finish(const char *directory, GError **error) {
 static void make_own_part(const char *directory, uint32_t rank) {
     g_auto(Lock) lock = lock_spool(directory, LOCK_SH);
     g_autoptr(GError) ignored = NULL;
-    g_autofree char *part =
-                        tare_run_is_finished(directory) ? NULL : obtain_part(directory, rank, NULL, &ignored),
-                    *own = g_strdup_printf("%s/spool/%u", directory, rank);
-    if (part)
-        remove_rank(own);
+    const char *folder = TARE_PATH("%s/spool/part-%u", directory, rank);
+    if (!tare_run_is_finished(directory) &&
+        (exists(folder, PART_FILE) || make_part(directory, rank, folder, false, &ignored)))
+        remove_rank(TARE_PATH("%s/spool/%u", directory, rank));
 }
 
 // A knock-out of pairs, in which the second to arrive goes on. So no rank waits, or looks at all the others.
 static bool is_last(const char *directory, uint32_t rank, uint32_t ranks) {
     for (uint32_t width = 1; width < ranks; width *= 2) {
         const uint32_t middle = (rank & ~(2 * width - 1)) + width;
-        g_autofree char *path = g_strdup_printf("%s/spool/met-%u", directory, middle);
         if (middle >= ranks)
             continue;
-        const int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        const int file = open(TARE_PATH("%s/spool/met-%u", directory, middle),
+                              O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (file >= 0) {
             close(file);
             return false;

@@ -1,7 +1,6 @@
 #include "trace/finish/in_job.h"
 #include "trace/finish/unify.h"
 #include "trace/replay/compensate.h"
-#include "trace/spool/stream.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -12,9 +11,9 @@ enum { SHIFTS_PER_WRITE = 4096 };
 struct rank {
     struct tare_spool spool;
     struct tare_unified run;
-    uint64_t now;    // on rank 0's clock; later events, such as those that close open regions, do not count
-    uint64_t *until; // for each thread
-    GError *error;
+    uint64_t now; // on rank 0's clock; later events, such as those that close open regions, do not count
+    struct tare_replayed *replayed;
+    bool failed;
 };
 
 struct thread {
@@ -26,21 +25,19 @@ struct thread {
 
 // Past the limit on file sizes, a write would send the program a signal.
 static void append(struct rank *rank, const char *path, const void *bytes, size_t size) {
-    const int file = rank->error ? -1 : open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    const int file = rank->failed ? -1 : open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     struct rlimit limit;
-    if (file < 0 || getrlimit(RLIMIT_FSIZE, &limit) != 0 ||
-        (rlim_t)lseek(file, 0, SEEK_END) + size > limit.rlim_cur ||
-        TEMP_FAILURE_RETRY(write(file, bytes, size)) != (ssize_t)size)
-        tare_set_error(&rank->error, "cannot write %s", path);
-    if (file >= 0 && close(file) != 0)
-        tare_set_error(&rank->error, "cannot write %s", path);
+    rank->failed = file < 0 || getrlimit(RLIMIT_FSIZE, &limit) != 0 ||
+                   (rlim_t)lseek(file, 0, SEEK_END) + size > limit.rlim_cur ||
+                   TEMP_FAILURE_RETRY(write(file, bytes, size)) != (ssize_t)size;
+    rank->failed |= file >= 0 && close(file) != 0;
 }
 
 static void store_shifts(const struct tare_replay_location *location) {
     struct thread *thread = location->data;
-    g_autofree char *path = g_strdup_printf("%s/shifts-%u", thread->rank->spool.folder, location->thread);
     if (thread->shifts->len)
-        append(thread->rank, path, thread->shifts->data, thread->shifts->len * sizeof(struct tare_shift));
+        append(thread->rank, TARE_PATH("%s/shifts-%u", thread->rank->spool.folder, location->thread),
+               thread->shifts->data, thread->shifts->len * sizeof(struct tare_shift));
     g_array_set_size(thread->shifts, 0);
 }
 
@@ -48,7 +45,7 @@ static inline void note_shift(struct tare_replay_location *location, uint64_t ti
     struct thread *thread = location->data;
     if (raw_time >= thread->rank->now)
         return;
-    thread->rank->until[location->thread] = raw_time + 1;
+    thread->rank->replayed->until[location->thread] = raw_time + 1;
     if (location->shift == thread->shift)
         return;
     thread->shift = location->shift;
@@ -74,7 +71,7 @@ static void take_steps(struct tare_replay_location *location, const struct tare_
 
 static uint64_t compensate(struct tare_replay_location *location, const struct tare_sync *sync) {
     struct thread *thread = location->data;
-    return thread->rank->run.is_raw ? sync->raw : tare_compensate(&thread->times, sync);
+    return thread->rank->run.facts.is_raw ? sync->raw : tare_compensate(&thread->times, sync);
 }
 
 static void close_thread(struct tare_replay_location *location) {
@@ -83,37 +80,31 @@ static void close_thread(struct tare_replay_location *location) {
 }
 
 static void replay(struct rank *rank, const struct tare_team *team) {
-    static const struct tare_replay_client client = {.open = open_thread,
-                                                     .event = take_event,
-                                                     .sync = compensate,
-                                                     .close = close_thread,
+    static const struct tare_replay_client client = {open_thread, take_event, compensate, close_thread,
                                                      .steps = take_steps};
     struct tare_spool *spool = &rank->spool;
-    const uint32_t count = tare_spool_thread_count(spool);
+    const uint32_t count = spool->thread_count;
     g_autofree struct thread *threads = g_new0(struct thread, count);
     g_autofree struct tare_replay_location *locations = g_new(struct tare_replay_location, count);
-    g_autofree uint64_t *until = rank->until = g_new0(uint64_t, count);
+    const size_t size = sizeof *rank->replayed + count * sizeof *rank->replayed->until;
+    g_autofree struct tare_replayed *replayed = rank->replayed = g_malloc0(size);
     for (uint32_t i = 0; i < count; i++) {
         threads[i].rank = rank;
         locations[i] = (struct tare_replay_location){.rank = team->rank, .thread = i, .data = &threads[i]};
     }
-    const struct tare_replay_totals totals =
-        tare_replay(team, &rank->run.definitions, rank->run.ticks_per_second, locations, count, &client);
-    const struct tare_replayed replayed = {spool->map, totals.unmatched_receives, totals.other_unmatched,
-                                           totals.clamps};
-    g_autofree char *path = g_build_filename(spool->folder, "replayed", NULL);
-    append(rank, path, &replayed, sizeof replayed);
-    append(rank, path, until, count * sizeof *until);
-    if (spool->process.incidents[TARE_DAMAGED])
-        tare_set_error(&rank->error, "cannot read %s", spool->folder);
+    replayed->map = spool->map;
+    replayed->totals = tare_replay(team, &rank->run.definitions, rank->run.facts.ticks_per_second, locations,
+                                   count, &client);
+    append(rank, TARE_PATH("%s/replayed", spool->folder), replayed, size);
+    rank->failed |= spool->process.incidents[TARE_DAMAGED] > 0;
 }
 
 static GBytes *pack(void *run) {
-    return tare_pack(run, (struct tare_counts){0}, NULL);
+    return tare_pack(run);
 }
 
 static void unpack(void *run, GBytes *packed) {
-    tare_unpack(run, packed, NULL, NULL);
+    tare_unpack(run, packed);
 }
 
 // Returns the unified definitions, packed. The rank's own teams and files follow them, and are not shared.
@@ -128,6 +119,13 @@ static GBytes *unify(struct rank *rank, const struct tare_team *team) {
     return packed;
 }
 
+static bool all_succeeded(const struct rank *rank, const struct tare_team *team) {
+    g_autoptr(GError) error = NULL;
+    if (rank->failed)
+        tare_set_error(&error, "rank %u cannot replay", team->rank);
+    return tare_team_agree(team, &error);
+}
+
 void tare_replay_in_job(const struct tare_team *team, const char *directory, uint64_t now,
                         double ticks_per_second) {
     g_autofree char *folder = g_build_filename(directory, "spool", NULL),
@@ -136,21 +134,19 @@ void tare_replay_in_job(const struct tare_team *team, const char *directory, uin
     g_autofree struct rank *rank = g_new0(struct rank, 1); // too large for the program's stack
     struct tare_spool *spool = &rank->spool;
     tare_unified_init(&rank->run);
-    if (tare_spool_open(spool, folder, team->rank, &rank->error) && spool->process.job_size != team->size)
-        tare_set_error(&rank->error, "cannot read %s", spool->folder);
-    if (tare_team_agree(team, &rank->error)) {
-        tare_spool_map_clock(spool, ticks_per_second);
+    rank->failed = !tare_spool_open(spool, folder, team->rank, ticks_per_second, NULL) ||
+                   spool->process.job_size != team->size;
+    if (all_succeeded(rank, team)) {
         spool->last_alive = now + 1;
         rank->now = tare_clock_map(&spool->map, now);
         g_autoptr(GBytes) packed = unify(rank, team);
         replay(rank, team);
         if (team->rank == 0)
             append(rank, draft, g_bytes_get_data(packed, NULL), g_bytes_get_size(packed));
-        if (tare_team_agree(team, &rank->error) && team->rank == 0)
+        if (all_succeeded(rank, team) && team->rank == 0)
             rename(draft, unified);
-        tare_team_agree(team, &rank->error); // no rank may exit before that
+        all_succeeded(rank, team); // no rank may exit before that
     }
-    g_clear_error(&rank->error);
     tare_spool_close(spool);
     tare_unified_clear(&rank->run);
 }

@@ -1,180 +1,169 @@
 #include "trace/finish/unify.h"
 
-// As GVariant writes types. The format's version comes first, and then the numbers of shared definitions.
-enum { VERSION = 1 };
-#define FACTS "(uuubdtt)"
-#define REGION "(sssuuuu)"
-#define LOOP "(usuu)"
-#define SCOPE "(tuuusuubau)"
-#define LOCATION "(uussbbttt)"
-#define PACKED "(u(uuu)" FACTS "asa" REGION "a" LOOP "a" SCOPE "a" LOCATION ")"
+enum { VERSION = 2 };
+
+// What is packed is a series of structures as they are in memory, each followed by the texts that it points
+// to.
+struct header {
+    uint32_t version, location_count;
+    struct tare_counts shared, all;
+    struct tare_run_facts facts;
+};
+
+#define PUT(bytes, item, ...) put(bytes, item, sizeof *(item), (const char *[]){__VA_ARGS__, NULL})
+#define TAKE(input, item, ...) take(input, item, sizeof *(item), (const char **[]){__VA_ARGS__, NULL})
+
+struct input {
+    const char *next;
+    size_t left;
+};
+
+static void put(GByteArray *bytes, const void *item, size_t size, const char *const *texts) {
+    g_byte_array_append(bytes, item, (guint)size);
+    for (; texts && *texts; texts++)
+        put(bytes, *texts, strlen(*texts) + 1, NULL);
+}
+
+static bool take(struct input *input, void *item, size_t size, const char **const *texts) {
+    if (size > input->left)
+        return false;
+    memcpy(item, input->next, size);
+    for (; texts && *texts; texts++) {
+        if (!memchr(input->next + size, '\0', input->left - size))
+            return false;
+        **texts = tare_intern(input->next + size);
+        size += strlen(input->next + size) + 1;
+    }
+    *input = (struct input){input->next + size, input->left - size};
+    return true;
+}
+
+static void clear_part(void *part) {
+    const struct tare_renumbering *numbers = part;
+    g_array_unref(numbers->regions);
+    g_array_unref(numbers->loops);
+    g_array_unref(numbers->scopes);
+}
 
 void tare_unified_init(struct tare_unified *run) {
-    *run = (struct tare_unified){.origin = UINT64_MAX};
+    *run = (struct tare_unified){.locations = g_array_new(false, false, sizeof(struct tare_location_facts)),
+                                 .parts = g_array_new(false, false, sizeof(struct tare_renumbering))};
+    g_array_set_clear_func(run->parts, clear_part);
     tare_definitions_init(&run->definitions);
 }
 
 void tare_unified_clear(struct tare_unified *run) {
     tare_definitions_clear(&run->definitions);
+    g_array_unref(run->locations);
+    g_array_unref(run->parts);
 }
 
-// A counter that some thread lacks would be a wrong total.
-static void add_facts(struct tare_unified *run, struct tare_unified other, const char *const *counters,
-                      size_t count) {
-    GPtrArray *known = run->definitions.counters;
-    if (!run->ranks) {
-        other.definitions = run->definitions;
-        *run = other;
-        for (size_t i = 0; i < count; i++)
-            tare_add_counter(&run->definitions, counters[i]);
-    }
-    run->origin = MIN(run->origin, other.origin);
-    for (size_t i = 0; i < known->len; i++)
-        if (count != known->len || known->pdata[i] != tare_intern(counters[i]))
-            g_ptr_array_set_size(known, 0);
+static void add_facts(struct tare_unified *run, const struct tare_run_facts *other) {
+    struct tare_run_facts *facts = &run->facts;
+    if (!facts->ranks)
+        *facts = *other;
+    facts->origin = MIN(facts->origin, other->origin);
+    // A counter that some thread lacks would be a wrong total.
+    if (memcmp(facts->counters, other->counters, sizeof facts->counters) != 0)
+        memset(facts->counters, 0, sizeof facts->counters);
+    g_ptr_array_set_size(run->definitions.counters, 0);
+    for (int i = 0; i < TARE_MAX_COUNTERS && facts->counters[i][0]; i++)
+        tare_add_counter(&run->definitions,
+                         TARE_PATH("%.*s", (int)sizeof *facts->counters, facts->counters[i]));
 }
 
 void tare_unify_facts(struct tare_unified *run, const struct tare_spool *spool) {
     const struct tare_process_file *process = &spool->process;
-    if (run->ranks && !process->version)
-        return;
-    const char *counters[TARE_MAX_COUNTERS];
-    for (uint32_t i = 0; i < process->counter_count; i++)
-        counters[i] = process->counters[i];
-    add_facts(run,
-              (struct tare_unified){.ranks = MAX(process->job_size, 1),
-                                    .mode = process->mode,
-                                    .paradigm = process->paradigm,
-                                    .is_raw = process->raw != 0,
-                                    .ticks_per_second = tare_spool_ticks_per_second(spool),
-                                    .origin = tare_clock_map(&spool->map, process->first.ticks) & INT64_MAX,
-                                    .date = process->start_date},
-              counters, process->incidents[TARE_LOST_COUNTERS] ? 0 : process->counter_count);
+    struct tare_run_facts facts = {.ranks = MAX(process->job_size, 1),
+                                   .mode = process->mode,
+                                   .paradigm = process->paradigm,
+                                   .is_raw = process->raw != 0,
+                                   .ticks_per_second = spool->ticks_per_second,
+                                   .origin = tare_clock_map(&spool->map, process->first.ticks) & INT64_MAX,
+                                   .date = process->start_date};
+    if (!process->incidents[TARE_LOST_COUNTERS])
+        memcpy(facts.counters, process->counters, process->counter_count * sizeof *facts.counters);
+    if (process->version || !run->facts.ranks)
+        add_facts(run, &facts);
 }
 
-GBytes *tare_pack(const struct tare_unified *run, struct tare_counts shared, const GArray *locations) {
+GBytes *tare_pack(const struct tare_unified *run) {
     const struct tare_definitions *definitions = &run->definitions;
-    g_autoptr(GVariantBuilder) regions = g_variant_builder_new(G_VARIANT_TYPE("a" REGION)),
-                               loops = g_variant_builder_new(G_VARIANT_TYPE("a" LOOP)),
-                               scopes = g_variant_builder_new(G_VARIANT_TYPE("a" SCOPE)),
-                               written = g_variant_builder_new(G_VARIANT_TYPE("a" LOCATION));
-    for (uint32_t i = shared.regions; i < definitions->regions->len; i++) {
+    const struct header header = {VERSION, run->locations->len, run->shared,
+                                  tare_count_definitions(definitions), run->facts};
+    GByteArray *bytes = g_byte_array_new();
+    PUT(bytes, &header, NULL);
+    for (uint32_t i = header.shared.regions; i < header.all.regions; i++) {
         const struct tare_region *region = tare_region(definitions, i);
-        g_variant_builder_add(regions, REGION, region->name, region->linker_name, region->file, region->line,
-                              region->kind, region->role, region->class);
+        PUT(bytes, region, region->name, region->linker_name, region->file);
     }
-    for (uint32_t i = shared.loops; i < definitions->loops->len; i++) {
-        const struct tare_loop *loop = tare_loop(definitions, i);
-        g_variant_builder_add(loops, LOOP, loop->region, loop->file, loop->line, loop->ordinal);
-    }
-    for (uint32_t i = shared.scopes; i < definitions->scopes->len; i++) {
+    for (uint32_t i = header.shared.loops; i < header.all.loops; i++)
+        PUT(bytes, tare_loop(definitions, i), tare_loop(definitions, i)->file);
+    for (uint32_t i = header.shared.scopes; i < header.all.scopes; i++) {
         const struct tare_scope *scope = tare_scope(definitions, i);
-        g_variant_builder_add(scopes, "(tuuusuub@au)", scope->key, scope->kind, scope->paradigm,
-                              scope->parent, scope->name, scope->first_group, scope->rank,
-                              scope->has_lifetime,
-                              g_variant_new_fixed_array(G_VARIANT_TYPE_UINT32, scope->members, scope->size,
-                                                        sizeof *scope->members));
+        PUT(bytes, scope, scope->name);
+        put(bytes, scope->members, scope->size * sizeof *scope->members, NULL);
     }
-    for (uint32_t i = 0; locations && i < locations->len; i++) {
-        const struct tare_location_facts *facts = &g_array_index(locations, struct tare_location_facts, i);
-        g_variant_builder_add(written, LOCATION, facts->rank, facts->thread, facts->name, facts->host,
-                              facts->is_device, facts->lacks_events, facts->event_count, facts->first_time,
-                              facts->last_time);
-    }
-    g_autoptr(GVariant) packed = g_variant_ref_sink(g_variant_new(
-        "(u(uuu)" FACTS "@asa" REGION "a" LOOP "a" SCOPE "a" LOCATION ")", VERSION, shared.regions,
-        shared.loops, shared.scopes, run->ranks, run->mode, run->paradigm, run->is_raw, run->ticks_per_second,
-        run->origin, run->date,
-        g_variant_new_strv((const char *const *)definitions->counters->pdata, definitions->counters->len),
-        regions, loops, scopes, written));
-    return g_variant_get_data_as_bytes(packed);
+    TARE_FOR_EACH (const struct tare_location_facts, location, run->locations)
+        PUT(bytes, location, location->name, location->host);
+    return g_byte_array_free_to_bytes(bytes);
 }
 
-// TARE_NONE for one that is not defined yet.
-static uint32_t renumber(uint32_t number, uint32_t shared, const uint32_t *late, uint32_t late_count) {
-    return number < shared ? number : number - shared < late_count ? late[number - shared] : TARE_NONE;
+static uint32_t renumber(uint32_t number, uint32_t shared, const GArray *late) {
+    return number < shared ? number : tare_run_number(late, number - shared);
 }
 
-static bool add_definitions(struct tare_unified *run, struct tare_counts shared, GVariantIter *regions,
-                            GVariantIter *loops, GVariantIter *scopes, struct tare_renumbering *late) {
-    struct tare_counts *count = &late->counts;
-    *late = (struct tare_renumbering){.regions = g_new(uint32_t, g_variant_iter_n_children(regions)),
-                                      .loops = g_new(uint32_t, g_variant_iter_n_children(loops)),
-                                      .scopes = g_new(uint32_t, g_variant_iter_n_children(scopes))};
-    for (struct tare_region region = {0};
-         g_variant_iter_next(regions, "(&s&s&suuuu)", &region.name, &region.linker_name, &region.file,
-                             &region.line, &region.kind, &region.role, &region.class);) {
-        if (region.kind >= TARE_REGION_KIND_COUNT)
+static bool take_definitions(struct tare_definitions *definitions, const struct header *header,
+                             struct input *input, const struct tare_renumbering *late) {
+    for (struct tare_region region; header->shared.regions + late->regions->len < header->all.regions;) {
+        if (!TAKE(input, &region, &region.name, &region.linker_name, &region.file) ||
+            region.kind >= TARE_REGION_KIND_COUNT)
             return false;
-        late->regions[count->regions++] = tare_add_region(&run->definitions, region);
+        g_array_append_vals(late->regions, &(uint32_t){tare_add_region(definitions, region)}, 1);
     }
-    for (struct tare_loop loop = {0};
-         g_variant_iter_next(loops, "(u&suu)", &loop.region, &loop.file, &loop.line, &loop.ordinal);) {
-        loop.region = renumber(loop.region, shared.regions, late->regions, count->regions);
-        if (loop.region >= run->definitions.regions->len)
+    for (struct tare_loop loop; header->shared.loops + late->loops->len < header->all.loops;) {
+        if (!TAKE(input, &loop, &loop.file) ||
+            (loop.region = renumber(loop.region, header->shared.regions, late->regions)) >=
+                definitions->regions->len)
             return false;
-        late->loops[count->loops++] = tare_add_loop(&run->definitions, loop);
+        g_array_append_vals(late->loops, &(uint32_t){tare_add_loop(definitions, loop)}, 1);
     }
-    GVariant *list;
-    for (struct tare_scope scope = {0}; g_variant_iter_next(
-             scopes, "(tuuu&suub@au)", &scope.key, &scope.kind, &scope.paradigm, &scope.parent, &scope.name,
-             &scope.first_group, &scope.rank, &scope.has_lifetime, &list);) {
-        g_autoptr(GVariant) members = list;
-        scope.size = (uint32_t)g_variant_n_children(members);
-        scope.parent = renumber(scope.parent, shared.scopes, late->scopes, count->scopes);
-        if (scope.kind >= TARE_SCOPE_KIND_COUNT || scope.rank >= run->ranks || scope.first_group > scope.size)
+    for (struct tare_scope scope; header->shared.scopes + late->scopes->len < header->all.scopes;) {
+        if (!TAKE(input, &scope, &scope.name) || scope.kind >= TARE_SCOPE_KIND_COUNT ||
+            scope.rank >= header->facts.ranks || scope.first_group > scope.size ||
+            scope.size > input->left / sizeof *scope.members)
             return false;
-        scope.members = g_memdup2(g_variant_get_data(members), g_variant_get_size(members));
-        late->scopes[count->scopes++] = tare_add_scope(&run->definitions, scope);
+        scope.parent = renumber(scope.parent, header->shared.scopes, late->scopes);
+        scope.members = g_new(uint32_t, scope.size + 1);
+        take(input, scope.members, scope.size * sizeof *scope.members, NULL);
+        g_array_append_vals(late->scopes, &(uint32_t){tare_add_scope(definitions, scope)}, 1);
     }
     return true;
 }
 
-bool tare_unpack(struct tare_unified *run, GBytes *packed, struct tare_renumbering *late, GArray *locations) {
-    g_autoptr(GVariant) value =
-        g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(PACKED), packed, false));
-    g_autoptr(GVariantIter) regions = NULL, loops = NULL, scopes = NULL, written = NULL;
-    g_auto(GStrv) counters = NULL;
-    __attribute__((cleanup(tare_renumbering_clear))) struct tare_renumbering unwanted = {0};
-    struct tare_unified other = {0};
-    struct tare_counts shared;
-    uint32_t version;
-    g_variant_get(value, "(u(uuu)" FACTS "^asa" REGION "a" LOOP "a" SCOPE "a" LOCATION ")", &version,
-                  &shared.regions, &shared.loops, &shared.scopes, &other.ranks, &other.mode, &other.paradigm,
-                  &other.is_raw, &other.ticks_per_second, &other.origin, &other.date, &counters, &regions,
-                  &loops, &scopes, &written);
-    if (version != VERSION || !other.ranks || other.ranks > TARE_MOST_RANKS ||
-        !(other.ticks_per_second >= 1) || g_strv_length(counters) > TARE_MAX_COUNTERS ||
-        shared.scopes > run->definitions.scopes->len)
+bool tare_unpack(struct tare_unified *run, GBytes *packed) {
+    GArray *none = g_array_new(false, false, sizeof(uint32_t));
+    const struct tare_renumbering late = {none, g_array_copy(none), g_array_copy(none)};
+    g_array_append_val(run->parts, late);
+    struct input input = {g_bytes_get_data(packed, NULL), g_bytes_get_size(packed)};
+    struct header header;
+    if (!TAKE(&input, &header, NULL) || header.version != VERSION || !header.facts.ranks ||
+        header.facts.ranks > (run->facts.ranks ? run->facts.ranks : TARE_MOST_RANKS) ||
+        !(header.facts.ticks_per_second >= 1) || header.shared.scopes > run->definitions.scopes->len ||
+        !take_definitions(&run->definitions, &header, &input, &late))
         return false;
-    add_facts(run, other, (const char *const *)counters, g_strv_length(counters));
-    for (struct tare_location_facts facts = {0};
-         locations && g_variant_iter_next(written, "(uu&s&sbbttt)", &facts.rank, &facts.thread, &facts.name,
-                                          &facts.host, &facts.is_device, &facts.lacks_events,
-                                          &facts.event_count, &facts.first_time, &facts.last_time);) {
-        facts.name = tare_intern(facts.name);
-        facts.host = tare_intern(facts.host);
-        g_array_append_val(locations, facts);
+    add_facts(run, &header.facts);
+    for (struct tare_location_facts location; header.location_count; header.location_count--) {
+        if (!TAKE(&input, &location, &location.name, &location.host))
+            return false;
+        g_array_append_val(run->locations, location);
     }
-    return add_definitions(run, shared, regions, loops, scopes, late ? late : &unwanted);
+    return true;
 }
 
-bool tare_unpack_file(struct tare_unified *run, const char *folder, const char *name,
-                      struct tare_renumbering *late, GArray *locations, GError **error) {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
+bool tare_unpack_file(struct tare_unified *run, const char *path, GError **error) {
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, error);
     g_autoptr(GBytes) packed = file ? g_mapped_file_get_bytes(file) : NULL;
-    return packed && (tare_unpack(run, packed, late, locations) ||
-                      tare_fail(error, "%s is damaged, or was written by a later Tare", path));
-}
-
-struct tare_writer tare_writer_for(struct tare_unified *run, struct tare_counts shared, GArray *locations) {
-    return (struct tare_writer){.definitions = &run->definitions,
-                                .shared = shared,
-                                .rank_count = run->ranks,
-                                .paradigm = run->paradigm,
-                                .date = run->date,
-                                .origin = run->origin,
-                                .ticks_per_second = run->ticks_per_second,
-                                .locations = locations};
+    return packed && (tare_unpack(run, packed) ||
+                      tare_fail(error, "%s is damaged, or was written by another version of Tare", path));
 }

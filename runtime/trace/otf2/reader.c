@@ -315,6 +315,7 @@ static void add_scope(struct reading *reading, const struct pending_scope *pendi
             add_members(reading, group, &scope);
         scope.first_group = i == 0 ? scope.size : scope.first_group;
     }
+    scope.has_lifetime = true;
     if (pending->kind == TARE_SCOPE_FILE && scope.parent != TARE_NONE)
         scope.paradigm = tare_scope(&archive->definitions, scope.parent)->paradigm;
     define(reading, archive->scopes[sort], sorts[sort], pending->reference,

@@ -4,6 +4,7 @@
 #define TARE_TRACE_OTF2_RECORDS_H
 
 #include "spool/format.h"
+#include "trace/path.h"
 
 #include <otf2/otf2.h>
 
@@ -77,7 +78,9 @@ enum { TARE_STRINGS_PER_REGION = 3 };
 
 // Before an archive is opened. Each of its open locations takes a descriptor.
 void tare_otf2_prepare(void);
-// The first message of libotf2 since the last call, or NULL.
+// Of libotf2 or of its files, on any thread.
+void tare_otf2_note_problem(const char *text);
+// The first since the last call, or NULL.
 const char *tare_otf2_problem(void);
 
 #endif

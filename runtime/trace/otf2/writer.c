@@ -1,102 +1,96 @@
 #include "trace/otf2/writer.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <unistd.h>
 
-// libotf2 would keep up to 128 MiB of chunks for each location. One chunk, used again and again, stays in
-// cache.
-static void *give_chunk(void *context, OTF2_FileType type, OTF2_LocationRef location, void **state,
+#pragma GCC diagnostic ignored "-Wunused-parameter" // libotf2 fixes the callbacks' signatures
+
+#define WRITE(record, ...)                                                                                   \
+    OTF2_EvtWriter_##record(location->events, location->attributes, location->time, __VA_ARGS__)
+
+// No event of a rank may be later than its ProgramEnd, so its first thread stays open until all have closed.
+struct open_rank {
+    struct tare_location_writer *first;
+    uint32_t closed;
+    uint64_t last_time;
+};
+
+// libotf2 would keep up to 128 MiB of chunks for each location. Denied a second, it writes the first out and
+// gives it back, so the same memory is used again and stays in cache.
+static void *give_chunk(void *context, OTF2_FileType type, OTF2_LocationRef location, void **chunk,
                         uint64_t size) {
-    (void)type, (void)location;
-    struct tare_writer *writer = context;
-    if (!*state && writer->spare_chunk && size == OTF2_CHUNK_SIZE_MIN)
-        *state = g_steal_pointer(&writer->spare_chunk);
-    else if (!*state)
-        *state = g_malloc(size + sizeof(bool));
-    else if (((bool *)*state)[size])
-        return NULL; // makes the library write the chunk out and give it back
-    ((bool *)*state)[size] = true;
-    return *state;
+    return *chunk ? NULL : (*chunk = g_malloc(size));
 }
 
-static uint64_t chunk_size(const struct tare_writer *writer, OTF2_FileType type) {
-    // A group of all locations, or a mapping table, must fit into one chunk of definitions.
-    const uint64_t wanted = type == OTF2_FILETYPE_GLOBAL_DEFS || type == OTF2_FILETYPE_LOCAL_DEFS
-                                ? 10 * writer->longest_list + 65536
-                                : 0;
-    return CLAMP(wanted, OTF2_CHUNK_SIZE_MIN, OTF2_CHUNK_SIZE_MAX);
-}
-
-static void take_chunk_back(void *context, OTF2_FileType type, OTF2_LocationRef location, void **state,
+static void take_chunk_back(void *context, OTF2_FileType type, OTF2_LocationRef location, void **chunk,
                             bool final) {
-    (void)location;
-    struct tare_writer *writer = context;
-    if (final && !writer->spare_chunk && chunk_size(writer, type) == OTF2_CHUNK_SIZE_MIN)
-        writer->spare_chunk = g_steal_pointer(state);
-    else if (final)
-        g_clear_pointer(state, g_free);
-    else if (*state)
-        ((bool *)*state)[chunk_size(writer, type)] = false;
+    g_clear_pointer(chunk, g_free);
 }
 
-static OTF2_FlushType always_flush(void *unused, OTF2_FileType type, OTF2_LocationRef location, void *caller,
+static OTF2_FlushType always_flush(void *context, OTF2_FileType type, OTF2_LocationRef location, void *caller,
                                    bool final) {
-    (void)unused, (void)type, (void)location, (void)caller, (void) final;
     return OTF2_FLUSH;
 }
 
-void tare_writer_fail(struct tare_writer *writer, const char *problem) {
-    if (!writer->problem)
-        writer->problem = g_strdup(problem);
-}
-
-static bool has_no_problem(struct tare_writer *writer, GError **error) {
-    tare_writer_fail(writer, tare_otf2_problem());
-    g_autofree char *problem = g_steal_pointer(&writer->problem);
-    return !problem || tare_fail(error, "cannot write the trace: %s", problem);
-}
-
-bool tare_writer_open(struct tare_writer *writer, const char *folder, GError **error) {
+struct tare_writer *tare_writer_open(struct tare_unified *run, const char *folder, uint64_t longest_list,
+                                     bool is_part, GError **error) {
     static const OTF2_FlushCallbacks flushing = {always_flush, NULL};
     static const OTF2_MemoryCallbacks memory = {give_chunk, take_chunk_back};
     tare_otf2_prepare();
-    writer->archive = OTF2_Archive_Open(
-        folder, "traces", OTF2_FILEMODE_WRITE, chunk_size(writer, OTF2_FILETYPE_EVENTS),
-        chunk_size(writer, OTF2_FILETYPE_GLOBAL_DEFS), OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
-    OTF2_Archive_SetFlushCallbacks(writer->archive, &flushing, NULL);
-    OTF2_Archive_SetMemoryCallbacks(writer->archive, &memory, writer);
-    OTF2_Archive_SetSerialCollectiveCallbacks(writer->archive);
-    OTF2_Archive_SetCreator(writer->archive, "Tare " TARE_VERSION);
-    OTF2_Archive_OpenEvtFiles(writer->archive);
-    OTF2_Archive_OpenDefFiles(writer->archive);
-    if (!has_no_problem(writer, error))
-        return false;
-    writer->open_ranks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    writer->first_arguments = g_hash_table_new(NULL, NULL);
+    // A group of all locations, or a mapping table, must fit into one chunk of definitions.
+    OTF2_Archive *archive =
+        OTF2_Archive_Open(folder, "traces", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
+                          CLAMP(10 * longest_list + 65536, OTF2_CHUNK_SIZE_MIN, OTF2_CHUNK_SIZE_MAX),
+                          OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
+    OTF2_Archive_SetFlushCallbacks(archive, &flushing, NULL);
+    OTF2_Archive_SetMemoryCallbacks(archive, &memory, NULL);
+    OTF2_Archive_SetSerialCollectiveCallbacks(archive);
+    OTF2_Archive_SetCreator(archive, "Tare " TARE_VERSION);
+    OTF2_Archive_OpenEvtFiles(archive);
+    OTF2_Archive_OpenDefFiles(archive);
+    const char *problem = tare_otf2_problem();
+    if (problem) {
+        tare_set_error(error, "cannot write the trace: %s", problem);
+        return NULL;
+    }
+    struct tare_writer *writer = g_new(struct tare_writer, 1);
+    *writer = (struct tare_writer){run,
+                                   &run->definitions,
+                                   folder,
+                                   .is_part = is_part,
+                                   .archive = archive,
+                                   .ranks = g_new0(struct open_rank, run->facts.ranks),
+                                   .first_arguments = g_hash_table_new(NULL, NULL),
+                                   .empty_definitions = OTF2_UNDEFINED_LOCATION};
     tare_number_definitions(writer);
-    return true;
+    return writer;
 }
 
 bool tare_writer_close(struct tare_writer *writer, GError **error) {
+    g_clear_pointer(&writer->relay, tare_relay_free);
     OTF2_Archive_CloseEvtFiles(writer->archive);
     OTF2_Archive_CloseDefFiles(writer->archive);
     if (!writer->is_part)
         tare_write_definitions(writer);
     OTF2_Archive_Close(writer->archive);
-    g_free(writer->spare_chunk);
-    g_hash_table_unref(writer->open_ranks);
+    const char *problem = writer->problem ?: tare_otf2_problem();
     g_hash_table_unref(writer->first_arguments);
-    return has_no_problem(writer, error);
+    g_free(writer->ranks);
+    g_free(writer);
+    return !problem || tare_fail(error, "cannot write the trace: %s", problem);
 }
 
 static OTF2_ParameterRef region_parameter(const struct tare_writer *writer, uint32_t region) {
-    return TARE_PARAMETER_REGIONS + region + (region < writer->shared.regions ? 0 : 2 * writer->shared.loops);
+    return TARE_PARAMETER_REGIONS + region +
+           (region < writer->run->shared.regions ? 0 : 2 * writer->run->shared.loops);
 }
 
 // For its entries; the next is for its iterations.
 static OTF2_ParameterRef loop_parameter(const struct tare_writer *writer, uint32_t region_count,
                                         uint32_t loop) {
     return TARE_PARAMETER_REGIONS + 2 * loop +
-           (loop < writer->shared.loops ? writer->shared.regions : region_count);
+           (loop < writer->run->shared.loops ? writer->run->shared.regions : region_count);
 }
 
 static void map(OTF2_IdMap **tables, OTF2_MappingType type, uint32_t from, uint32_t to, uint32_t count) {
@@ -106,63 +100,80 @@ static void map(OTF2_IdMap **tables, OTF2_MappingType type, uint32_t from, uint3
         OTF2_IdMap_AddIdPair(tables[type], from + i, to + i);
 }
 
-void tare_writer_adopt(struct tare_writer *writer, const struct tare_location_facts *facts,
-                       const struct tare_renumbering *late) {
+// Maps the references of a part's own definitions. Without a table, the empty file that it wrote stays.
+static void adopt(struct tare_writer *writer, OTF2_LocationRef location,
+                  const struct tare_renumbering *late) {
     static const OTF2_MappingType types[] = {OTF2_MAPPING_COMM, OTF2_MAPPING_GROUP, OTF2_MAPPING_RMA_WIN,
                                              OTF2_MAPPING_IO_HANDLE};
     OTF2_IdMap *tables[OTF2_MAPPING_MAX] = {0};
-    for (uint32_t i = 0; i < late->counts.regions; i++) {
-        const uint32_t from = writer->shared.regions + i, to = late->regions[i];
-        map(tables, OTF2_MAPPING_REGION, from, to, 1);
-        map(tables, OTF2_MAPPING_STRING, tare_region_name_string(writer, from),
-            tare_region_name_string(writer, to), 1);
-        map(tables, OTF2_MAPPING_PARAMETER, region_parameter(writer, from), region_parameter(writer, to), 1);
+    struct tare_counts from = writer->run->shared;
+    TARE_FOR_EACH (const uint32_t, to, late->regions) {
+        const uint32_t own = from.regions++;
+        map(tables, OTF2_MAPPING_REGION, own, *to, 1);
+        map(tables, OTF2_MAPPING_STRING, tare_region_name_string(writer, own),
+            tare_region_name_string(writer, *to), 1);
+        map(tables, OTF2_MAPPING_PARAMETER, region_parameter(writer, own), region_parameter(writer, *to), 1);
     }
-    for (uint32_t i = 0; i < late->counts.loops; i++)
-        map(tables, OTF2_MAPPING_PARAMETER,
-            loop_parameter(writer, writer->shared.regions + late->counts.regions, writer->shared.loops + i),
-            loop_parameter(writer, writer->definitions->regions->len, late->loops[i]), 2);
+    TARE_FOR_EACH (const uint32_t, to, late->loops)
+        map(tables, OTF2_MAPPING_PARAMETER, loop_parameter(writer, from.regions, from.loops++),
+            loop_parameter(writer, writer->definitions->regions->len, *to), 2);
     uint32_t counts[TARE_SORT_PLAIN] = {0};
-    for (uint32_t i = 0; i < late->counts.scopes; i++) {
-        const struct tare_scope *scope = tare_scope(writer->definitions, late->scopes[i]);
+    TARE_FOR_EACH (const uint32_t, to, late->scopes) {
+        const struct tare_scope *scope = tare_scope(writer->definitions, *to);
         const enum tare_sort sort = tare_sort_of(scope->kind);
         map(tables, types[sort], writer->late_references[sort] + counts[sort]++, scope->reference, 1);
     }
-    // Without a table, the empty file that the part has written stays.
     OTF2_DefWriter *output = NULL;
     for (OTF2_MappingType type = 0; type < OTF2_MAPPING_MAX; type++) {
         if (!tables[type])
             continue;
-        if (!output)
-            output = OTF2_Archive_GetDefWriter(writer->archive, tare_location_reference(writer, facts));
+        output = output ?: OTF2_Archive_GetDefWriter(writer->archive, location);
         OTF2_DefWriter_WriteMappingTable(output, type, tables[type]);
         OTF2_IdMap_Free(tables[type]);
     }
     if (output)
         OTF2_Archive_CloseDefWriter(writer->archive, output);
-    g_array_append_vals(writer->locations, facts, 1);
 }
 
-// No event of a rank may be later than its ProgramEnd, so its first thread stays open until all have closed.
-struct open_rank {
-    struct tare_location_writer *first;
-    uint32_t closed;
-    uint64_t last_time;
-};
+bool tare_join_parts(struct tare_unified *run, const char *folder, GError **error) {
+    uint64_t longest_list = run->locations->len, ranks = 0;
+    TARE_FOR_EACH (const struct tare_renumbering, late, run->parts)
+        longest_list =
+            MAX(longest_list, late->regions->len + 2 * (uint64_t)late->loops->len + late->scopes->len);
+    bool is_in_order = true;
+    TARE_FOR_EACH (const struct tare_location_facts, location, run->locations) {
+        ranks += location->rank == ranks;
+        is_in_order &= location->rank + (uint64_t)1 == ranks;
+    }
+    if (!is_in_order || ranks != run->facts.ranks)
+        return tare_fail(error, "cannot write %s: a part of the spool is damaged", folder);
+    struct tare_writer *writer = tare_writer_open(run, folder, longest_list, false, error);
+    if (!writer)
+        return false;
+    TARE_FOR_EACH (const struct tare_location_facts, location, run->locations)
+        adopt(writer, tare_location_reference(writer, location),
+              &g_array_index(run->parts, struct tare_renumbering, location->rank));
+    return tare_writer_close(writer, error);
+}
 
 struct tare_location_writer *tare_location_open(struct tare_writer *writer,
                                                 struct tare_location_facts facts) {
     struct tare_location_writer *location = g_new(struct tare_location_writer, 1);
-    *location = (struct tare_location_writer){
-        .writer = writer,
-        .facts = facts,
-        .events = OTF2_Archive_GetEvtWriter(writer->archive, tare_location_reference(writer, &facts)),
-        .attributes = OTF2_AttributeList_New(),
-        .counter_count = facts.is_device ? 0 : writer->definitions->counters->len};
+    *location = (struct tare_location_writer){.writer = writer,
+                                              .facts = facts,
+                                              .counter_count =
+                                                  facts.is_device ? 0 : writer->definitions->counters->len};
     if (facts.thread == 0)
-        g_hash_table_insert(writer->open_ranks, GUINT_TO_POINTER(facts.rank),
-                            g_memdup2(&(struct open_rank){.first = location}, sizeof(struct open_rank)));
+        writer->ranks[facts.rank].first = location;
     return location;
+}
+
+void tare_open_events(struct tare_location_writer *location) {
+    if (location->attributes)
+        return;
+    location->attributes = OTF2_AttributeList_New();
+    location->events = OTF2_Archive_GetEvtWriter(location->writer->archive,
+                                                 tare_location_reference(location->writer, &location->facts));
 }
 
 // TARE_NONE for a scope of another sort, which only a damaged spool has.
@@ -175,6 +186,13 @@ static uint64_t reference(const struct tare_writer *writer, enum tare_sort sort,
 
 static void write_operation(struct tare_location_writer *location, const struct tare_operation *operation) {
     const struct tare_writer *writer = location->writer;
+    location->is_at_team_begin = operation->kind == TARE_TEAM_BEGIN;
+    location->team_count += location->is_at_team_begin;
+    location->team_count -= operation->kind == TARE_TEAM_END && location->team_count;
+    // OTF2 allows these records only for a definition that announces them.
+    if (operation->kind >= TARE_COMMUNICATOR_CREATE && operation->kind <= TARE_WINDOW_DESTROY &&
+        (operation->scope == TARE_NONE || !tare_scope(writer->definitions, operation->scope)->has_lifetime))
+        return;
     if (operation->kind == TARE_IRECV_REQUEST || operation->kind == TARE_COLLECTIVE_REQUEST ||
         operation->kind > TARE_LAST_RECORD)
         OTF2_AttributeList_AddUint64(location->attributes, TARE_ATTRIBUTE_PARTNER,
@@ -193,19 +211,9 @@ static void write_operation(struct tare_location_writer *location, const struct 
 #undef X
     default:
         OTF2_AttributeList_AddUint64(location->attributes, TARE_ATTRIBUTE_BYTES, operation->bytes);
-        OTF2_EvtWriter_ParameterUnsignedInt(
-            location->events, location->attributes, location->time,
-            (OTF2_ParameterRef)(TARE_PARAMETER_OPERATIONS + operation->kind - TARE_LAST_RECORD - 1),
-            operation->id);
+        WRITE(ParameterUnsignedInt, TARE_PARAMETER_OPERATIONS + (operation->kind - 1u - TARE_LAST_RECORD),
+              operation->id);
     }
-}
-
-void tare_location_write_steps(struct tare_location_writer *location, const struct tare_step *steps,
-                               uint32_t count) {
-    OTF2_EvtWriter *events = location->events;
-    for (const struct tare_step *step = steps; step < steps + count; step++)
-        tare_write_step(events, step->time, step->region, step->kind == TARE_EVENT_LEAVE);
-    location->time = steps[count - 1].time;
 }
 
 // Other tools put a team's threads under the path of the fork, so these start at the parallel region. Its
@@ -218,8 +226,8 @@ static bool write_as_caller(struct tare_location_writer *location, const struct 
         return false;
     location->is_caller[location->depth - 1] = location->is_at_team_begin;
     if (location->is_at_team_begin)
-        OTF2_EvtWriter_ParameterString(location->events, NULL, event->time, TARE_PARAMETER_CALLER,
-                                       tare_region_name_string(location->writer, event->region));
+        WRITE(ParameterString, TARE_PARAMETER_CALLER,
+              tare_region_name_string(location->writer, event->region));
     return location->is_at_team_begin;
 }
 
@@ -233,9 +241,15 @@ static void write_frame(struct tare_location_writer *location, const struct tare
         values[i].unsigned_int = event->counters[i];
     }
     if (location->counter_count)
-        OTF2_EvtWriter_Metric(location->events, NULL, event->time, 0, (uint8_t)location->counter_count, types,
-                              values);
-    tare_location_write_steps(location, &(struct tare_step){event->time, 0, event->region, event->kind}, 1);
+        WRITE(Metric, 0, (uint8_t)location->counter_count, types, values);
+    if (event->kind == TARE_EVENT_LEAVE)
+        WRITE(Leave, event->region);
+    else
+        WRITE(Enter, event->region);
+}
+
+static bool has_program(const struct tare_location_writer *location) {
+    return location->facts.thread == 0 && location->facts.program != TARE_NONE;
 }
 
 static void begin(struct tare_location_writer *location, uint64_t time) {
@@ -243,7 +257,7 @@ static void begin(struct tare_location_writer *location, uint64_t time) {
     const uint32_t program = location->facts.program;
     location->facts.first_time = location->time = time;
     location->started = true;
-    if (program == TARE_NONE)
+    if (!has_program(location))
         return;
     g_auto(GStrv) words = tare_program_words(tare_region(writer->definitions, program));
     const uint32_t count = g_strv_length(words) - 1;
@@ -252,13 +266,12 @@ static void begin(struct tare_location_writer *location, uint64_t time) {
         arguments[i] =
             GPOINTER_TO_UINT(g_hash_table_lookup(writer->first_arguments, GUINT_TO_POINTER(program))) + i;
     const OTF2_StringRef path = tare_region_name_string(writer, program) + 2; // the region's file
-    OTF2_EvtWriter_ProgramBegin(location->events, NULL, time, path, count, arguments);
+    WRITE(ProgramBegin, path, count, arguments);
 }
 
-void tare_location_write(struct tare_location_writer *location, const struct tare_event *event) {
+void tare_encode(struct tare_location_writer *location, const struct tare_event *event) {
     if (event->kind == TARE_EVENT_SAMPLE || event->kind == TARE_EVENT_SPOT)
         return;
-    OTF2_EvtWriter *events = location->events;
     location->time = event->time;
     switch (event->kind) {
     case TARE_EVENT_START:
@@ -266,29 +279,22 @@ void tare_location_write(struct tare_location_writer *location, const struct tar
         break;
     case TARE_EVENT_COUNTED:
     case TARE_EVENT_TIMED_AGAIN:
-        OTF2_EvtWriter_ParameterString(events, NULL, event->time,
-                                       event->kind == TARE_EVENT_COUNTED ? TARE_PARAMETER_COUNTED
-                                                                         : TARE_PARAMETER_TIMED,
-                                       tare_region_name_string(location->writer, event->region));
+        WRITE(ParameterString,
+              event->kind == TARE_EVENT_COUNTED ? TARE_PARAMETER_COUNTED : TARE_PARAMETER_TIMED,
+              tare_region_name_string(location->writer, event->region));
         break;
     case TARE_EVENT_VALUE:
     case TARE_EVENT_PARAMETER:
         OTF2_AttributeList_AddDouble(location->attributes, TARE_ATTRIBUTE_VALUE, event->value);
-        OTF2_EvtWriter_ParameterInt(events, location->attributes, event->time,
-                                    region_parameter(location->writer, event->region),
-                                    fabs(event->value) < 9e18 ? llround(event->value) : 0);
+        WRITE(ParameterInt, region_parameter(location->writer, event->region),
+              fabs(event->value) < 9e18 ? llround(event->value) : 0);
         break;
     case TARE_EVENT_PAUSE:
     case TARE_EVENT_RESUME:
         location->facts.lacks_events = true;
-        OTF2_EvtWriter_MeasurementOnOff(events, NULL, event->time,
-                                        event->kind == TARE_EVENT_PAUSE ? OTF2_MEASUREMENT_OFF
-                                                                        : OTF2_MEASUREMENT_ON);
+        WRITE(MeasurementOnOff, event->kind == TARE_EVENT_PAUSE ? OTF2_MEASUREMENT_OFF : OTF2_MEASUREMENT_ON);
         break;
     case TARE_EVENT_OPERATION:
-        location->is_at_team_begin = event->operation.kind == TARE_TEAM_BEGIN;
-        location->team_count += location->is_at_team_begin;
-        location->team_count -= event->operation.kind == TARE_TEAM_END && location->team_count;
         write_operation(location, &event->operation);
         break;
     case TARE_EVENT_STOP:
@@ -314,37 +320,43 @@ static void write_counts(struct tare_location_writer *location, const struct tar
     }
 }
 
+// Readers complain if a location has no file of definitions, even an empty one. A link to one costs less.
+static void write_empty_definitions(struct tare_writer *writer, OTF2_LocationRef location) {
+    if (link(TARE_PATH("%s/traces/%" PRIu64 ".def", writer->folder, writer->empty_definitions),
+             TARE_PATH("%s/traces/%" PRIu64 ".def", writer->folder, location)) == 0)
+        return;
+    OTF2_Archive_CloseDefWriter(writer->archive, OTF2_Archive_GetDefWriter(writer->archive, location));
+    writer->empty_definitions = location;
+}
+
 static void close_files(struct tare_location_writer *location) {
     struct tare_writer *writer = location->writer;
-    struct tare_location_facts *facts = &location->facts;
-    facts->last_time = location->time;
-    OTF2_EvtWriter_GetNumberOfEvents(location->events, &facts->event_count);
+    location->facts.last_time = location->time;
+    OTF2_EvtWriter_GetNumberOfEvents(location->events, &location->facts.event_count);
     OTF2_Archive_CloseEvtWriter(writer->archive, location->events);
     OTF2_AttributeList_Delete(location->attributes);
-    // Readers complain if a location has no file of definitions, even an empty one.
-    OTF2_Archive_CloseDefWriter(
-        writer->archive, OTF2_Archive_GetDefWriter(writer->archive, tare_location_reference(writer, facts)));
-    g_array_append_vals(writer->locations, facts, 1);
-    tare_writer_fail(writer, tare_otf2_problem());
+    write_empty_definitions(writer, tare_location_reference(writer, &location->facts));
+    g_array_append_val(writer->run->locations, location->facts);
+    writer->problem = writer->problem ?: tare_otf2_problem();
     g_free(location);
 }
 
 void tare_location_close(struct tare_location_writer *location, const struct tare_tallies *tallies) {
-    struct open_rank *rank =
-        g_hash_table_lookup(location->writer->open_ranks, GUINT_TO_POINTER(location->facts.rank));
-    struct tare_location_writer *first = rank->first;
+    struct open_rank *rank = &location->writer->ranks[location->facts.rank];
+    tare_relay_flush(location);
+    tare_open_events(location);
     if (!location->started)
-        begin(location, location->writer->origin);
+        begin(location, location->writer->run->facts.origin);
     if (tallies)
         write_counts(location, tallies);
     rank->last_time = MAX(rank->last_time, location->time);
-    if (location != first)
+    if (location != rank->first)
         close_files(location);
-    if (++rank->closed < first->facts.thread_count)
+    location = rank->first;
+    if (++rank->closed < location->facts.thread_count)
         return;
-    if (first->facts.program != TARE_NONE) {
-        first->time = rank->last_time + 1;
-        OTF2_EvtWriter_ProgramEnd(first->events, NULL, first->time, first->facts.status);
-    }
-    close_files(first);
+    location->time = rank->last_time + 1;
+    if (has_program(location))
+        WRITE(ProgramEnd, location->facts.status);
+    close_files(location);
 }

@@ -1,15 +1,17 @@
 #include "trace/otf2/writer.h"
 
+#define DEFINE(record, ...) OTF2_GlobalDefWriter_Write##record(self->output, __VA_ARGS__)
+
 struct definer {
     const struct tare_writer *writer;
+    const struct tare_unified *run;
     const struct tare_definitions *definitions;
     OTF2_GlobalDefWriter *output;
     OTF2_StringRef string_count;
     OTF2_ParameterRef parameter_count;
     OTF2_GroupRef group_count;
     const struct tare_location_facts *locations; // by rank, then thread
-    uint32_t location_count;
-    uint32_t *first_location; // of each rank, and one more
+    uint32_t *first_location;                    // of each rank, and one more
 };
 
 static const struct {
@@ -50,7 +52,7 @@ void tare_number_definitions(struct tare_writer *writer) {
         next[TARE_SORT_GROUP] += is_of_ranks(i) && is_in_use(definitions, paradigms[i].paradigm);
     for (uint32_t i = 0; i < definitions->scopes->len; i++) {
         struct tare_scope *scope = tare_scope(definitions, i);
-        if (i == writer->shared.scopes)
+        if (i == writer->run->shared.scopes)
             memcpy(writer->late_references, next, sizeof next);
         scope->reference = next[tare_sort_of(scope->kind)]++;
     }
@@ -65,73 +67,71 @@ void tare_number_definitions(struct tare_writer *writer) {
 }
 
 // A definition must fit into a chunk.
-G_GNUC_PRINTF(2, 3) static OTF2_StringRef string(struct definer *definer, const char *format, ...) {
+G_GNUC_PRINTF(2, 3) static OTF2_StringRef string(struct definer *self, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     if (strlen(text) > 200000)
         *g_utf8_find_prev_char(text, text + 200000) = '\0';
-    OTF2_GlobalDefWriter_WriteString(definer->output, definer->string_count, text);
-    return definer->string_count++;
+    DEFINE(String, self->string_count, text);
+    return self->string_count++;
 }
 
-static void define_arguments(struct definer *definer) {
-    TARE_FOR_EACH (const struct tare_region, region, definer->definitions->regions) {
+static void define_arguments(struct definer *self) {
+    TARE_FOR_EACH (const struct tare_region, region, self->definitions->regions) {
         g_auto(GStrv) words = region->kind == TARE_REGION_PROGRAM ? tare_program_words(region) : NULL;
         for (size_t i = 1; words && words[i]; i++)
-            string(definer, "%s", words[i]);
+            string(self, "%s", words[i]);
     }
 }
 
 // A region's description is the name of its class. Scalasca finds a program's region by its words joined.
-static void define_regions(struct definer *definer) {
-    const uint32_t count = definer->definitions->regions->len;
-    TARE_FOR_EACH (const struct tare_region, region, definer->definitions->regions) {
+static void define_regions(struct definer *self) {
+    const uint32_t count = self->definitions->regions->len;
+    TARE_FOR_EACH (const struct tare_region, region, self->definitions->regions) {
         g_auto(GStrv) words = region->kind == TARE_REGION_PROGRAM ? tare_program_words(region) : NULL;
         g_autofree char *command = words ? g_strjoinv(" ", words) : NULL;
-        string(definer, "%s", region->name);
-        string(definer, "%s", command ? command : region->linker_name);
-        string(definer, "%s", region->file);
+        string(self, "%s", region->name);
+        string(self, "%s", command ? command : region->linker_name);
+        string(self, "%s", region->file);
     }
-    const OTF2_StringRef classes = definer->string_count;
+    const OTF2_StringRef classes = self->string_count;
     for (uint32_t i = 0; i < TARE_CLASS_COUNT; i++)
-        string(definer, "%s", tare_region_class_name(i));
+        string(self, "%s", tare_region_class_name(i));
     for (uint32_t i = 0; i < count; i++) {
-        const struct tare_region *region = tare_region(definer->definitions, i);
-        const OTF2_StringRef name = tare_region_name_string(definer->writer, i);
-        OTF2_GlobalDefWriter_WriteRegion(definer->output, i, name, name + 1, classes + region->class,
-                                         (OTF2_RegionRole)region->role,
-                                         (OTF2_Paradigm)tare_region_paradigm(region->kind),
-                                         OTF2_REGION_FLAG_NONE, name + 2, region->line, 0);
+        const struct tare_region *region = tare_region(self->definitions, i);
+        const OTF2_StringRef name = tare_region_name_string(self->writer, i);
+        DEFINE(Region, i, name, name + 1, classes + region->class, (OTF2_RegionRole)region->role,
+               (OTF2_Paradigm)tare_region_paradigm(region->kind), OTF2_REGION_FLAG_NONE, name + 2,
+               region->line, 0);
     }
 }
 
-static void define_parameter(struct definer *definer, OTF2_StringRef name, OTF2_ParameterType type) {
-    OTF2_GlobalDefWriter_WriteParameter(definer->output, definer->parameter_count++, name, type);
+static void define_parameter(struct definer *self, OTF2_StringRef name, OTF2_ParameterType type) {
+    DEFINE(Parameter, self->parameter_count++, name, type);
 }
 
-static void define_counts(struct definer *definer, struct tare_counts from, struct tare_counts to) {
+static void define_counts(struct definer *self, struct tare_counts from, struct tare_counts to) {
     for (uint32_t i = from.regions; i < to.regions; i++) {
-        const struct tare_region *region = tare_region(definer->definitions, i);
+        const struct tare_region *region = tare_region(self->definitions, i);
         const char *untimed = region->kind > TARE_REGION_LAST_COMPILED ? "untimed " : "";
         if (region->kind == TARE_REGION_NAME)
-            define_parameter(definer, tare_region_name_string(definer->writer, i), OTF2_PARAMETER_TYPE_INT64);
+            define_parameter(self, tare_region_name_string(self->writer, i), OTF2_PARAMETER_TYPE_INT64);
         else
-            define_parameter(definer, string(definer, "%scalls of %s", untimed, region->name),
+            define_parameter(self, string(self, "%scalls of %s", untimed, region->name),
                              OTF2_PARAMETER_TYPE_UINT64);
     }
     for (uint32_t i = 2 * from.loops; i < 2 * to.loops; i++) {
-        const struct tare_loop *loop = tare_loop(definer->definitions, i / 2);
-        define_parameter(definer,
-                         string(definer, "%s of the loop in %s at %s:%u", i % 2 ? "iterations" : "entries",
-                                tare_region(definer->definitions, loop->region)->name, loop->file,
-                                loop->line),
+        const struct tare_loop *loop = tare_loop(self->definitions, i / 2);
+        define_parameter(self,
+                         string(self, "%s of the loop in %s at %s:%u", i % 2 ? "iterations" : "entries",
+                                tare_region(self->definitions, loop->region)->name, loop->file, loop->line),
                          OTF2_PARAMETER_TYPE_UINT64);
     }
 }
 
-static void define_parameters(struct definer *definer) {
+static void define_parameters(struct definer *self) {
     static const char *const fixed[] = {TARE_COUNTED_PARAMETER, TARE_TIMED_PARAMETER, TARE_CALLER_PARAMETER,
 #define X(identifier, name, timing) name,
                                         TARE_OWN_OPERATIONS(X)
@@ -139,45 +139,43 @@ static void define_parameters(struct definer *definer) {
     };
     static const char *const attributes[] = {TARE_ATTRIBUTE_NAMES};
     for (uint32_t i = 0; i < TARE_ATTRIBUTE_COUNT; i++)
-        OTF2_GlobalDefWriter_WriteAttribute(definer->output, i, string(definer, "%s", attributes[i]), 0,
-                                            i == TARE_ATTRIBUTE_VALUE ? OTF2_TYPE_DOUBLE : OTF2_TYPE_UINT64);
+        DEFINE(Attribute, i, string(self, "%s", attributes[i]), 0,
+               i == TARE_ATTRIBUTE_VALUE ? OTF2_TYPE_DOUBLE : OTF2_TYPE_UINT64);
     for (uint32_t i = 0; i < TARE_PARAMETER_REGIONS; i++)
-        define_parameter(definer, string(definer, "%s", fixed[i]),
+        define_parameter(self, string(self, "%s", fixed[i]),
                          i < TARE_PARAMETER_OPERATIONS ? OTF2_PARAMETER_TYPE_STRING
                                                        : OTF2_PARAMETER_TYPE_UINT64);
-    define_counts(definer, (struct tare_counts){0}, definer->writer->shared);
-    define_counts(definer, definer->writer->shared, tare_count_definitions(definer->definitions));
+    define_counts(self, (struct tare_counts){0}, self->run->shared);
+    define_counts(self, self->run->shared, tare_count_definitions(self->definitions));
 }
 
-static void define_counters(struct definer *definer) {
-    const GPtrArray *counters = definer->definitions->counters;
+static void define_counters(struct definer *self) {
+    const GPtrArray *counters = self->definitions->counters;
     OTF2_MetricMemberRef members[TARE_MAX_COUNTERS];
     for (uint32_t i = 0; i < counters->len; i++) {
-        const OTF2_StringRef name = string(definer, "%s", (const char *)counters->pdata[i]);
-        OTF2_GlobalDefWriter_WriteMetricMember(definer->output, members[i] = i, name, name,
-                                               OTF2_METRIC_TYPE_PAPI, OTF2_METRIC_ACCUMULATED_START,
-                                               OTF2_TYPE_UINT64, OTF2_BASE_DECIMAL, 0, string(definer, "#"));
+        const OTF2_StringRef name = string(self, "%s", (const char *)counters->pdata[i]);
+        DEFINE(MetricMember, members[i] = i, name, name, OTF2_METRIC_TYPE_PAPI, OTF2_METRIC_ACCUMULATED_START,
+               OTF2_TYPE_UINT64, OTF2_BASE_DECIMAL, 0, string(self, "#"));
     }
     if (counters->len)
-        OTF2_GlobalDefWriter_WriteMetricClass(definer->output, 0, (uint8_t)counters->len, members,
-                                              OTF2_METRIC_SYNCHRONOUS_STRICT, OTF2_RECORDER_KIND_CPU);
+        DEFINE(MetricClass, 0, (uint8_t)counters->len, members, OTF2_METRIC_SYNCHRONOUS_STRICT,
+               OTF2_RECORDER_KIND_CPU);
 }
 
-static OTF2_SystemTreeNodeRef obtain_host(struct definer *definer, GHashTable *hosts, const char *name) {
+static OTF2_SystemTreeNodeRef obtain_host(struct definer *self, GHashTable *hosts, const char *name) {
     OTF2_SystemTreeNodeRef host = GPOINTER_TO_UINT(g_hash_table_lookup(hosts, name));
     if (host)
         return host;
     host = g_hash_table_size(hosts) + 1;
     g_hash_table_insert(hosts, (char *)name, GUINT_TO_POINTER(host));
-    const OTF2_StringRef class = string(definer, "node");
-    OTF2_GlobalDefWriter_WriteSystemTreeNode(definer->output, host, string(definer, "%s", name), class, 0);
-    OTF2_GlobalDefWriter_WriteSystemTreeNodeDomain(definer->output, host,
-                                                   OTF2_SYSTEM_TREE_DOMAIN_SHARED_MEMORY);
+    const OTF2_StringRef class = string(self, "node");
+    DEFINE(SystemTreeNode, host, string(self, "%s", name), class, 0);
+    DEFINE(SystemTreeNodeDomain, host, OTF2_SYSTEM_TREE_DOMAIN_SHARED_MEMORY);
     return host;
 }
 
 // A process may hold no streams. Those of one device get a group, and their names differ only after a colon.
-static OTF2_LocationGroupRef obtain_device(struct definer *definer, GHashTable *devices,
+static OTF2_LocationGroupRef obtain_device(struct definer *self, GHashTable *devices,
                                            const struct tare_location_facts *stream,
                                            OTF2_SystemTreeNodeRef host) {
     g_autofree char *name =
@@ -186,129 +184,121 @@ static OTF2_LocationGroupRef obtain_device(struct definer *definer, GHashTable *
     OTF2_LocationGroupRef group = GPOINTER_TO_UINT(g_hash_table_lookup(devices, name));
     if (group)
         return group;
-    group = definer->writer->rank_count + g_hash_table_size(devices);
-    OTF2_GlobalDefWriter_WriteLocationGroup(definer->output, group, string(definer, "%s", name),
-                                            OTF2_LOCATION_GROUP_TYPE_ACCELERATOR, host, stream->rank);
+    group = self->run->facts.ranks + g_hash_table_size(devices);
+    DEFINE(LocationGroup, group, string(self, "%s", name), OTF2_LOCATION_GROUP_TYPE_ACCELERATOR, host,
+           stream->rank);
     g_hash_table_insert(devices, g_steal_pointer(&name), GUINT_TO_POINTER(group));
     return group;
 }
 
-static void define_system(struct definer *definer) {
-    const struct tare_writer *writer = definer->writer;
-    const OTF2_StringRef machine = string(definer, "machine");
-    OTF2_GlobalDefWriter_WriteSystemTreeNode(definer->output, 0, machine, machine,
-                                             OTF2_UNDEFINED_SYSTEM_TREE_NODE);
-    OTF2_GlobalDefWriter_WriteSystemTreeNodeDomain(definer->output, 0, OTF2_SYSTEM_TREE_DOMAIN_MACHINE);
+static void define_system(struct definer *self) {
+    const struct tare_writer *writer = self->writer;
+    const OTF2_StringRef machine = string(self, "machine");
+    DEFINE(SystemTreeNode, 0, machine, machine, OTF2_UNDEFINED_SYSTEM_TREE_NODE);
+    DEFINE(SystemTreeNodeDomain, 0, OTF2_SYSTEM_TREE_DOMAIN_MACHINE);
     g_autoptr(GHashTable) hosts = g_hash_table_new(g_str_hash, g_str_equal),
                           devices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    const char *process = writer->paradigm == OTF2_PARADIGM_MPI     ? "MPI Rank"
-                          : writer->paradigm == OTF2_PARADIGM_SHMEM ? "SHMEM PE"
-                                                                    : "Process";
-    for (uint32_t rank = 0; rank < writer->rank_count; rank++) {
+    const char *process = self->run->facts.paradigm == OTF2_PARADIGM_MPI     ? "MPI Rank"
+                          : self->run->facts.paradigm == OTF2_PARADIGM_SHMEM ? "SHMEM PE"
+                                                                             : "Process";
+    for (uint32_t rank = 0; rank < writer->run->facts.ranks; rank++) {
         const OTF2_SystemTreeNodeRef host =
-            obtain_host(definer, hosts, definer->locations[definer->first_location[rank]].host);
-        OTF2_GlobalDefWriter_WriteLocationGroup(
-            definer->output, rank, string(definer, "%s %u", process, rank), OTF2_LOCATION_GROUP_TYPE_PROCESS,
-            host, OTF2_UNDEFINED_LOCATION_GROUP);
+            obtain_host(self, hosts, self->locations[self->first_location[rank]].host);
+        DEFINE(LocationGroup, rank, string(self, "%s %u", process, rank), OTF2_LOCATION_GROUP_TYPE_PROCESS,
+               host, OTF2_UNDEFINED_LOCATION_GROUP);
     }
-    TARE_FOR_EACH (const struct tare_location_facts, location, writer->locations) {
+    TARE_FOR_EACH (const struct tare_location_facts, location, writer->run->locations) {
         const OTF2_LocationGroupRef group =
             location->is_device
-                ? obtain_device(definer, devices, location, obtain_host(definer, hosts, location->host))
+                ? obtain_device(self, devices, location, obtain_host(self, hosts, location->host))
                 : location->rank;
-        const OTF2_StringRef name = *location->name    ? string(definer, "%s", location->name)
-                                    : location->thread ? string(definer, "Thread %u", location->thread)
-                                                       : string(definer, "Master thread");
-        OTF2_GlobalDefWriter_WriteLocation(definer->output, tare_location_reference(writer, location), name,
-                                           location->is_device ? OTF2_LOCATION_TYPE_ACCELERATOR_STREAM
-                                                               : OTF2_LOCATION_TYPE_CPU_THREAD,
-                                           location->event_count, group);
+        const OTF2_StringRef name = *location->name    ? string(self, "%s", location->name)
+                                    : location->thread ? string(self, "Thread %u", location->thread)
+                                                       : string(self, "Master thread");
+        DEFINE(Location, tare_location_reference(writer, location), name,
+               location->is_device ? OTF2_LOCATION_TYPE_ACCELERATOR_STREAM : OTF2_LOCATION_TYPE_CPU_THREAD,
+               location->event_count, group);
     }
 }
 
 // The members of a paradigm's groups are places in its list of locations: masters by rank, or all threads.
-static void define_paradigms(struct definer *definer, bool of_ranks) {
-    const uint32_t count = of_ranks ? definer->writer->rank_count : definer->location_count;
+static void define_paradigms(struct definer *self, bool of_ranks) {
+    const uint32_t count = of_ranks ? self->run->facts.ranks : self->run->locations->len;
     g_autofree uint64_t *members = g_new(uint64_t, count);
     for (uint32_t i = 0; i < count; i++)
-        members[i] = of_ranks ? i : tare_location_reference(definer->writer, &definer->locations[i]);
+        members[i] = of_ranks ? i : tare_location_reference(self->writer, &self->locations[i]);
     for (size_t i = 0; i < G_N_ELEMENTS(paradigms); i++) {
-        if (is_of_ranks(i) != of_ranks || !is_in_use(definer->definitions, paradigms[i].paradigm))
+        if (is_of_ranks(i) != of_ranks || !is_in_use(self->definitions, paradigms[i].paradigm))
             continue;
-        const OTF2_StringRef name = string(definer, "%s", paradigms[i].name);
-        OTF2_GlobalDefWriter_WriteParadigm(definer->output, paradigms[i].paradigm, name, paradigms[i].class);
-        OTF2_GlobalDefWriter_WriteGroup(definer->output, definer->group_count++, name,
-                                        OTF2_GROUP_TYPE_COMM_LOCATIONS, paradigms[i].paradigm,
-                                        OTF2_GROUP_FLAG_NONE, count, members);
+        const OTF2_StringRef name = string(self, "%s", paradigms[i].name);
+        DEFINE(Paradigm, paradigms[i].paradigm, name, paradigms[i].class);
+        DEFINE(Group, self->group_count++, name, OTF2_GROUP_TYPE_COMM_LOCATIONS, paradigms[i].paradigm,
+               OTF2_GROUP_FLAG_NONE, count, members);
     }
 }
 
-static OTF2_GroupRef define_group(struct definer *definer, const struct tare_scope *scope, uint32_t from,
+static OTF2_GroupRef define_group(struct definer *self, const struct tare_scope *scope, uint32_t from,
                                   uint32_t count) {
-    const uint32_t base = scope->kind == TARE_SCOPE_TEAM ? definer->first_location[scope->rank] : 0;
+    const uint32_t base = scope->kind == TARE_SCOPE_TEAM ? self->first_location[scope->rank] : 0;
     const bool all_threads = scope->kind == TARE_SCOPE_TEAM && scope->size == 0;
-    count = all_threads ? definer->first_location[scope->rank + 1] - base : count;
+    count = all_threads ? self->first_location[scope->rank + 1] - base : count;
     g_autofree uint64_t *members = g_new(uint64_t, count);
     for (uint32_t i = 0; i < count; i++)
         members[i] = base + (all_threads ? i : scope->members[from + i]);
-    OTF2_GlobalDefWriter_WriteGroup(definer->output, definer->group_count, 0,
-                                    scope->kind == TARE_SCOPE_SELF ? OTF2_GROUP_TYPE_COMM_SELF
-                                                                   : OTF2_GROUP_TYPE_COMM_GROUP,
-                                    (OTF2_Paradigm)scope->paradigm, OTF2_GROUP_FLAG_NONE, count, members);
-    return definer->group_count++;
+    DEFINE(Group, self->group_count, 0,
+           scope->kind == TARE_SCOPE_SELF ? OTF2_GROUP_TYPE_COMM_SELF : OTF2_GROUP_TYPE_COMM_GROUP,
+           (OTF2_Paradigm)scope->paradigm, OTF2_GROUP_FLAG_NONE, count, members);
+    return self->group_count++;
 }
 
-static void define_file(struct definer *definer, const struct tare_scope *scope, OTF2_StringRef name,
+static void define_file(struct definer *self, const struct tare_scope *scope, OTF2_StringRef name,
                         OTF2_CommRef parent) {
     static const char *const interfaces[] = {"POSIX", "MPI-IO"};
     for (uint8_t i = 0; scope->reference == 0 && i < G_N_ELEMENTS(interfaces); i++) {
-        const OTF2_StringRef interface = string(definer, "%s", interfaces[i]);
-        OTF2_GlobalDefWriter_WriteIoParadigm(
-            definer->output, i, interface, interface,
-            i ? OTF2_IO_PARADIGM_CLASS_PARALLEL : OTF2_IO_PARADIGM_CLASS_SERIAL,
-            i ? OTF2_IO_PARADIGM_FLAG_NONE : OTF2_IO_PARADIGM_FLAG_OS, 0, NULL, NULL, NULL);
+        const OTF2_StringRef interface = string(self, "%s", interfaces[i]);
+        DEFINE(IoParadigm, i, interface, interface,
+               i ? OTF2_IO_PARADIGM_CLASS_PARALLEL : OTF2_IO_PARADIGM_CLASS_SERIAL,
+               i ? OTF2_IO_PARADIGM_FLAG_NONE : OTF2_IO_PARADIGM_FLAG_OS, 0, NULL, NULL, NULL);
     }
-    OTF2_GlobalDefWriter_WriteIoRegularFile(definer->output, scope->reference, name, 0);
-    OTF2_GlobalDefWriter_WriteIoHandle(definer->output, scope->reference, name, scope->reference,
-                                       scope->paradigm == OTF2_PARADIGM_MPI, OTF2_IO_HANDLE_FLAG_NONE, parent,
-                                       OTF2_UNDEFINED_IO_HANDLE);
+    DEFINE(IoRegularFile, scope->reference, name, 0);
+    DEFINE(IoHandle, scope->reference, name, scope->reference, scope->paradigm == OTF2_PARADIGM_MPI,
+           scope->has_lifetime ? OTF2_IO_HANDLE_FLAG_NONE : OTF2_IO_HANDLE_FLAG_PRE_CREATED, parent,
+           OTF2_UNDEFINED_IO_HANDLE);
 }
 
-static void define_scope(struct definer *definer, const struct tare_scope *scope) {
+static void define_scope(struct definer *self, const struct tare_scope *scope) {
     const struct tare_scope *above =
-        scope->parent == TARE_NONE ? NULL : tare_scope(definer->definitions, scope->parent);
+        scope->parent == TARE_NONE ? NULL : tare_scope(self->definitions, scope->parent);
     const OTF2_CommRef parent =
         above && tare_sort_of(above->kind) == TARE_SORT_COMM ? above->reference : OTF2_UNDEFINED_COMM;
-    const OTF2_StringRef name = string(definer, "%s", scope->name);
+    const OTF2_StringRef name = string(self, "%s", scope->name);
     const OTF2_CommFlag flags =
         scope->has_lifetime ? OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS : OTF2_COMM_FLAG_NONE;
     if (scope->kind == TARE_SCOPE_FILE) {
-        define_file(definer, scope, name, parent);
+        define_file(self, scope, name, parent);
     } else if (scope->kind == TARE_SCOPE_WINDOW) {
-        OTF2_GlobalDefWriter_WriteRmaWin(definer->output, scope->reference, name, parent,
-                                         scope->has_lifetime ? OTF2_RMA_WIN_FLAG_CREATE_DESTROY_EVENTS
-                                                             : OTF2_RMA_WIN_FLAG_NONE);
+        DEFINE(RmaWin, scope->reference, name, parent,
+               scope->has_lifetime ? OTF2_RMA_WIN_FLAG_CREATE_DESTROY_EVENTS : OTF2_RMA_WIN_FLAG_NONE);
     } else {
-        const OTF2_GroupRef group = define_group(definer, scope, 0, scope->first_group);
+        const OTF2_GroupRef group = define_group(self, scope, 0, scope->first_group);
         if (scope->first_group == scope->size)
-            OTF2_GlobalDefWriter_WriteComm(definer->output, scope->reference, name, group, parent, flags);
+            DEFINE(Comm, scope->reference, name, group, parent, flags);
         else
-            OTF2_GlobalDefWriter_WriteInterComm(
-                definer->output, scope->reference, name, group,
-                define_group(definer, scope, scope->first_group, scope->size - scope->first_group), parent,
-                flags);
+            DEFINE(InterComm, scope->reference, name, group,
+                   define_group(self, scope, scope->first_group, scope->size - scope->first_group), parent,
+                   flags);
     }
 }
 
-static void define_scopes(struct definer *definer) {
-    define_paradigms(definer, true);
-    TARE_FOR_EACH (const struct tare_scope, scope, definer->definitions->scopes)
+static void define_scopes(struct definer *self) {
+    define_paradigms(self, true);
+    TARE_FOR_EACH (const struct tare_scope, scope, self->definitions->scopes)
         if (scope->kind == TARE_SCOPE_GROUP)
-            define_group(definer, scope, 0, scope->size);
-    define_paradigms(definer, false);
-    TARE_FOR_EACH (const struct tare_scope, scope, definer->definitions->scopes)
+            define_group(self, scope, 0, scope->size);
+    define_paradigms(self, false);
+    TARE_FOR_EACH (const struct tare_scope, scope, self->definitions->scopes)
         if (scope->kind != TARE_SCOPE_GROUP)
-            define_scope(definer, scope);
+            define_scope(self, scope);
 }
 
 static int by_rank_and_thread(const void *a, const void *b) {
@@ -318,17 +308,17 @@ static int by_rank_and_thread(const void *a, const void *b) {
 }
 
 void tare_write_definitions(const struct tare_writer *writer) {
-    g_autofree uint32_t *first_location = g_new0(uint32_t, writer->rank_count + 1);
+    g_autofree uint32_t *first_location = g_new0(uint32_t, writer->run->facts.ranks + 1);
     uint64_t first_time = UINT64_MAX, last_time = 0;
     bool complete = true;
-    g_array_sort(writer->locations, by_rank_and_thread);
-    TARE_FOR_EACH (const struct tare_location_facts, location, writer->locations) {
+    g_array_sort(writer->run->locations, by_rank_and_thread);
+    TARE_FOR_EACH (const struct tare_location_facts, location, writer->run->locations) {
         first_location[location->rank + 1]++;
         first_time = MIN(first_time, location->first_time);
         last_time = MAX(last_time, location->last_time);
         complete = complete && !location->lacks_events;
     }
-    for (uint32_t rank = 0; rank < writer->rank_count; rank++)
+    for (uint32_t rank = 0; rank < writer->run->facts.ranks; rank++)
         first_location[rank + 1] += first_location[rank];
 
     static const char *const properties[] = {
@@ -339,20 +329,20 @@ void tare_write_definitions(const struct tare_writer *writer) {
     OTF2_Archive_SetBoolProperty(writer->archive, "OTF2::PTHREAD_LOCATION_REUSED", false, true);
     OTF2_Archive_SetProperty(writer->archive, TARE_FORMAT_PROPERTY, "2", true);
 
-    struct definer definer = {.writer = writer,
-                              .definitions = writer->definitions,
-                              .locations = (const void *)writer->locations->data,
-                              .location_count = writer->locations->len,
-                              .first_location = first_location,
-                              .output = OTF2_Archive_GetGlobalDefWriter(writer->archive)};
-    OTF2_GlobalDefWriter_WriteClockProperties(definer.output, (uint64_t)(writer->ticks_per_second + 0.5),
-                                              first_time, last_time - first_time + 1,
-                                              writer->date ? writer->date : OTF2_UNDEFINED_TIMESTAMP);
-    string(&definer, "%s", "");
-    define_arguments(&definer);
-    define_regions(&definer);
-    define_parameters(&definer);
-    define_counters(&definer);
-    define_system(&definer);
-    define_scopes(&definer);
+    const struct tare_run_facts *facts = &writer->run->facts;
+    struct definer *self = &(struct definer){writer,
+                                             writer->run,
+                                             writer->definitions,
+                                             OTF2_Archive_GetGlobalDefWriter(writer->archive),
+                                             .locations = (const void *)writer->run->locations->data,
+                                             .first_location = first_location};
+    DEFINE(ClockProperties, (uint64_t)(facts->ticks_per_second + 0.5), first_time, last_time - first_time + 1,
+           facts->date ? facts->date : OTF2_UNDEFINED_TIMESTAMP);
+    string(self, "%s", "");
+    define_arguments(self);
+    define_regions(self);
+    define_parameters(self);
+    define_counters(self);
+    define_system(self);
+    define_scopes(self);
 }

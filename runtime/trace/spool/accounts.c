@@ -1,5 +1,6 @@
-#include "trace/spool/accounts.h"
+#include "spool/accounts.h"
 #include "spool/streams.h"
+#include "trace/spool/spool.h"
 
 #include <math.h>
 
@@ -68,7 +69,7 @@ static void take_account(struct tare_process_profile *process, const struct tare
 }
 
 static void take_accounts(struct tare_process_profile *process, const struct tare_spool *spool) {
-    const double tick = 1 / tare_spool_ticks_per_second(spool);
+    const double tick = 1 / spool->ticks_per_second;
     g_autoptr(GBytes) heap = tare_spool_read(spool, "heap", TARE_NONE, 0, sizeof(struct tare_heap_file));
     if (g_bytes_get_size(heap) == sizeof(struct tare_heap_file))
         take_heap(&process->heap, g_bytes_get_data(heap, NULL), tick);

@@ -1,7 +1,7 @@
 // The revision is not compiled in. That would make equal sources give unequal objects, and it would go stale
 // in each object that a build or a compiler cache keeps. Git's log of HEAD tells what was checked out at the
 // link.
-#include "trace/spool/origin.h"
+#include "trace/spool/spool.h"
 
 #include <sys/stat.h>
 
@@ -18,12 +18,18 @@ static double changed_at(const char *path) {
                : 0;
 }
 
+static const char *file_of_main(const struct tare_definitions *definitions) {
+    TARE_FOR_EACH (const struct tare_region, region, definitions->regions)
+        if (region->kind == TARE_REGION_FUNCTION && g_str_equal(region->name, "main"))
+            return region->file;
+    return "";
+}
+
 static char *checkout_of(const char *file) {
     g_autofree char *folder = g_strdup(file);
     for (char *end; (end = strrchr(folder, '/'));) {
         *end = '\0';
-        g_autofree char *git = g_strconcat(folder, "/.git", NULL);
-        if (g_file_test(git, G_FILE_TEST_EXISTS))
+        if (g_file_test(TARE_PATH("%s/.git", folder), G_FILE_TEST_EXISTS))
             return g_strconcat(folder, "/", NULL);
     }
     return NULL;
@@ -31,13 +37,12 @@ static char *checkout_of(const char *file) {
 
 // In a worktree or a submodule, .git is a file that names the folder.
 static char *log_of(const char *checkout) {
-    g_autofree char *git = g_strconcat(checkout, ".git", NULL), *link = NULL;
-    if (changed_at(git) > 0 && g_file_get_contents(git, &link, NULL, NULL) &&
-        g_str_has_prefix(link, "gitdir:")) {
-        g_free(git);
-        git = g_canonicalize_filename(g_strstrip(link + strlen("gitdir:")), checkout);
-    }
-    return g_build_filename(git, "logs", "HEAD", NULL);
+    const char *git = TARE_PATH("%s.git", checkout);
+    g_autofree char *link = NULL;
+    const bool is_link = changed_at(git) > 0 && g_file_get_contents(git, &link, NULL, NULL) &&
+                         g_str_has_prefix(link, "gitdir:");
+    return g_canonicalize_filename(
+        TARE_PATH("%s/logs/HEAD", is_link ? g_strstrip(link + strlen("gitdir:")) : git), checkout);
 }
 
 // Each line is "OLD NEW NAME <MAIL> SECONDS ZONE\tMESSAGE". Only the commit is taken: the rest may hold
@@ -86,24 +91,15 @@ static bool has_edits(const struct tare_definitions *definitions, const char *ch
 
 static const char *revision_of(const struct tare_process_file *process,
                                const struct tare_definitions *definitions) {
-    g_autofree char *checkout = NULL;
-    for (uint32_t i = 0; i < definitions->regions->len; i++) {
-        const struct tare_region *region = tare_region(definitions, i);
-        if (region->kind == TARE_REGION_FUNCTION && g_str_equal(region->name, "main")) {
-            checkout = checkout_of(region->file);
-            break;
-        }
-    }
+    g_autofree char *checkout = checkout_of(file_of_main(definitions));
     const double linked = changed_at(process->program);
     // By the time of a recovery, the file may be another build.
     if (!checkout || linked <= 0 || linked > 1e-9 * (double)process->start_date)
         return "";
     double since;
-    g_autofree char *log = log_of(checkout), *commit = commit_at(log, linked, &since),
-                    *edited = commit && has_edits(definitions, checkout, since, linked)
-                                  ? g_strconcat(commit, "+", NULL)
-                                  : NULL;
-    return tare_intern(edited ? edited : commit);
+    g_autofree char *log = log_of(checkout), *commit = commit_at(log, linked, &since);
+    return tare_intern(commit && has_edits(definitions, checkout, since, linked) ? TARE_PATH("%s+", commit)
+                                                                                 : commit);
 }
 
 static void list_compilers(const struct tare_spool *spool, GArray *compilers) {
@@ -117,19 +113,16 @@ static void list_compilers(const struct tare_spool *spool, GArray *compilers) {
 }
 
 struct tare_run_profile *tare_describe_run(const struct tare_spool *first,
-                                           const struct tare_definitions *definitions, bool complete) {
+                                           const struct tare_definitions *definitions) {
     const struct tare_process_file *process = &first->process;
     struct tare_run_profile *run = tare_run_profile_new(definitions);
     run->mode = process->mode;
     run->is_compensated = !process->raw;
-    run->is_complete = complete;
-    run->ranks = MAX(process->job_size, 1);
     run->date = (double)process->start_date * 1e-9;
     run->program = tare_intern(process->program);
-    for (uint32_t i = 0; i < first->command->len; i++)
-        g_array_append_vals(run->command, &(const char *){tare_intern(first->command->pdata[i])}, 1);
+    g_array_append_vals(run->command, first->command->data, first->command->len);
     run->unread_parameters = tare_parse_parameters(first->parameters, run->parameters);
-    run->note = tare_intern(first->note);
+    run->note = first->note;
     run->revision = revision_of(process, definitions);
     list_compilers(first, run->compilers);
     return run;

@@ -1,17 +1,14 @@
-#include "trace/spool/scopes.h"
+// The communicators, teams, windows and files in a process's definitions.
+#include "trace/spool/spool.h"
 
 #include <otf2/OTF2_GeneralDefinitions.h>
 
 enum { LARGEST_TEAM = 1 << 16 };
 
-bool tare_scope_record_is_sound(const struct tare_definition *record, uint32_t job_size) {
-    const struct tare_scope_entry *entry = (const void *)(record + 1);
-    if (record->type == TARE_DEFINES_MEMBER)
-        return record->size == sizeof *record + sizeof(struct tare_member_entry);
-    if (record->type != TARE_DEFINES_SCOPE || record->size < sizeof *record + sizeof *entry ||
-        sizeof *record + sizeof *entry + (uint64_t)entry->range_count * sizeof(struct tare_range) >=
-            record->size ||
-        ((const char *)record)[record->size - 1] != '\0' || entry->kind >= TARE_SCOPE_KIND_COUNT ||
+static bool is_sound(const struct tare_scope_entry *entry, uint64_t room, uint32_t job_size) {
+    if (room < sizeof *entry ||
+        sizeof *entry + (uint64_t)entry->range_count * sizeof(struct tare_range) >= room ||
+        ((const char *)entry)[room - 1] != '\0' || entry->kind >= TARE_SCOPE_KIND_COUNT ||
         entry->first_group > entry->size || entry->paradigm > UINT8_MAX)
         return false;
     uint64_t size = 0;
@@ -38,46 +35,46 @@ static uint32_t define_scope(const struct tare_spool *spool, const struct tare_s
     for (uint32_t i = 0; i < entry->range_count; i++)
         for (uint32_t j = 0; j < ranges[i].count; j++)
             *next++ = ranges[i].first + j * (uint32_t)ranges[i].stride;
-    const uint32_t parent = entry->parent < spool->scopes->len
-                                ? g_array_index(spool->scopes, uint32_t, entry->parent)
-                                : TARE_NONE;
     const char *name = (const char *)(ranges + entry->range_count);
     // Only the predefined communicators have names.
     const bool is_created =
         entry->kind == TARE_SCOPE_WINDOW || (entry->kind == TARE_SCOPE_COMMUNICATOR && !*name);
-    return tare_add_scope(
-        definitions, (struct tare_scope){.key = key,
-                                         .kind = entry->kind,
-                                         .paradigm = entry->paradigm,
-                                         .parent = parent,
-                                         .name = name,
-                                         .size = entry->size,
-                                         .first_group = entry->first_group,
-                                         .members = members,
-                                         .rank = spool->rank,
-                                         .has_lifetime = is_created && entry->paradigm == OTF2_PARADIGM_MPI});
+    const struct tare_scope scope = {key,
+                                     entry->kind,
+                                     entry->paradigm,
+                                     tare_run_number(spool->scopes, entry->parent),
+                                     name,
+                                     entry->size,
+                                     entry->first_group,
+                                     members,
+                                     spool->rank,
+                                     .has_lifetime = entry->kind == TARE_SCOPE_FILE ||
+                                                     (is_created && entry->paradigm == OTF2_PARADIGM_MPI)};
+    return tare_add_scope(definitions, scope);
 }
 
-static bool is_own(const struct tare_scope_entry *entry) {
-    return entry->kind == TARE_SCOPE_TEAM || (entry->kind == TARE_SCOPE_FILE && entry->parent == TARE_NONE);
+static void define_member(const struct tare_spool *spool, const struct tare_member_entry *member,
+                          struct tare_definitions *definitions) {
+    const uint32_t number = tare_run_number(spool->scopes, member->scope);
+    const struct tare_scope *team = number == TARE_NONE ? NULL : tare_scope(definitions, number);
+    if (team && team->kind == TARE_SCOPE_TEAM && member->index < team->size &&
+        member->thread < spool->process.thread_count)
+        team->members[member->index] = member->thread;
 }
 
-void tare_spool_define_scopes(struct tare_spool *spool, struct tare_definitions *definitions, bool with_own) {
-    g_array_set_size(spool->scopes, 0);
-    for (uint32_t i = 0; i < spool->scope_records->len; i++) {
-        const struct tare_definition *record = spool->scope_records->pdata[i];
-        const struct tare_member_entry *member = (const void *)(record + 1);
-        if (record->type == TARE_DEFINES_SCOPE) {
-            const struct tare_scope_entry *entry = (const void *)(record + 1);
-            const uint32_t number =
-                with_own || !is_own(entry) ? define_scope(spool, entry, definitions) : TARE_NONE;
-            g_array_append_val(spool->scopes, number);
-        } else if (with_own && member->scope < spool->scopes->len &&
-                   member->thread < spool->process.thread_count) {
-            const struct tare_scope *team =
-                tare_scope(definitions, g_array_index(spool->scopes, uint32_t, member->scope));
-            if (team->kind == TARE_SCOPE_TEAM && member->index < team->size)
-                team->members[member->index] = member->thread;
-        }
+bool tare_spool_define_scope(struct tare_spool *spool, const struct tare_definition *record,
+                             struct tare_definitions *definitions, bool with_own) {
+    const uint64_t room = record->size - sizeof *record;
+    if (record->type == TARE_DEFINES_MEMBER && room == sizeof(struct tare_member_entry)) {
+        define_member(spool, (const void *)(record + 1), definitions);
+        return true;
     }
+    const struct tare_scope_entry *entry = (const void *)(record + 1);
+    if (record->type != TARE_DEFINES_SCOPE || !is_sound(entry, room, spool->process.job_size))
+        return false;
+    const bool is_own =
+        entry->kind == TARE_SCOPE_TEAM || (entry->kind == TARE_SCOPE_FILE && entry->parent == TARE_NONE);
+    const uint32_t number = with_own || !is_own ? define_scope(spool, entry, definitions) : TARE_NONE;
+    g_array_append_val(spool->scopes, number);
+    return true;
 }

@@ -2,75 +2,57 @@
 #ifndef TARE_TRACE_SPOOL_SPOOL_H
 #define TARE_TRACE_SPOOL_SPOOL_H
 
-#include "spool/clock_map.h"
-#include "trace/profile/profile.h"
+#include "trace/path.h"
+#include "trace/profile/builder.h"
 
 enum { TARE_MOST_RANKS = 1 << 24 };
 
 struct tare_spool_unit {
     const struct tare_table *table;
-    const uint32_t *regions; // the process's numbers
-    uint32_t *loops;         // the run's numbers
+    uint32_t first_loop; // among the process's
 };
 
-// The start of the file `replayed`. For each thread follows the raw time, on rank 0's clock, before which the
-// job has compensated its events. One time for all would not do, since some events are recorded long after
-// they happen.
+// The file `replayed`.
 struct tare_replayed {
     struct tare_clock_map map;
-    uint64_t unmatched_receives, other_unmatched, clamps;
+    struct tare_replay_totals totals;
+    // For each thread the raw time, on rank 0's clock, before which the job has compensated its events. One
+    // time for all would not do, since some events are recorded long after they happen.
+    uint64_t until[];
 };
 
-// An entry of `shifts-N`: from the event that has this time on, that replay added so much to a thread's
-// times.
+// An entry of `shifts-N`: from the event at this time on, that replay added so much to a thread's times.
 struct tare_shift {
     uint64_t time, shift;
 };
 
 struct tare_spool {
     char *folder;
-    uint32_t rank;
+    uint32_t rank, thread_count;      // every rank has a thread, even if it recorded nothing
     struct tare_process_file process; // its strings end in a zero
     struct tare_thread_file *threads; // as they were before the definitions were read; a live process goes on
-    GString *texts;                   // holds the next three
     const char *parameters, *note;
-    GPtrArray *command;
+    GArray *command; // these texts are interned
     GBytes *definitions;
     GArray *units;
-    GPtrArray *scope_records;
-    GArray *regions, *scopes; // the run's number for each of the process's
+    GArray *regions, *loops, *scopes; // the run's number for each of the process's
+    uint32_t program;                 // the region that stands for the program
+    double ticks_per_second;
     struct tare_clock_map map;
-    struct tare_replayed replayed;
-    GBytes *replayed_until; // NULL unless the job has replayed itself
-    uint64_t last_alive;    // on its own clock: threads that did not stop go on until then
-    uint32_t program;       // the region that stands for the program
+    struct tare_replayed *replayed; // NULL unless the job has replayed itself
+    uint64_t last_alive;            // on its own clock: threads that did not stop go on until then
 };
 
-// Whether the process that writes this folder is still running.
-bool tare_spool_is_live(const char *folder);
-
-// Close it even after a failure.
-bool tare_spool_open(struct tare_spool *spool, const char *spool_folder, uint32_t rank, GError **error);
-void tare_spool_close(struct tare_spool *spool);
-
-// Every rank has a location, even if it recorded nothing.
-static inline uint32_t tare_spool_thread_count(const struct tare_spool *spool) {
-    return MAX(spool->process.thread_count, 1);
+static inline uint32_t tare_run_number(const GArray *numbers, uint32_t own) {
+    return own < numbers->len ? g_array_index(numbers, uint32_t, own) : TARE_NONE;
 }
 
-// Adds the process's definitions to the run's, and notes their numbers. May be repeated with others. Its
-// events can be read only if its own scopes, which no other rank has, were included.
-void tare_spool_define(struct tare_spool *spool, struct tare_definitions *definitions, bool with_own_scopes);
-
-double tare_spool_ticks_per_second(const struct tare_spool *spool);
-// The rate is that of rank 0's clock.
-void tare_spool_map_clock(struct tare_spool *spool, double ticks_per_second);
-// The same for a job that has replayed itself; the streams will have its shifts.
-void tare_spool_load_replayed(struct tare_spool *spool, double ticks_per_second);
-uint64_t tare_spool_replayed_until(const struct tare_spool *spool, uint32_t thread);
-
-// Quoted for a shell, if it needs that.
-char *tare_shell_word(const char *word);
+// The rate is that of rank 0's clock, or 0 for rank 0 itself. Close the spool even after a failure.
+bool tare_spool_open(struct tare_spool *spool, const char *spool_folder, uint32_t rank,
+                     double ticks_per_second, GError **error);
+void tare_spool_close(struct tare_spool *spool);
+// For a job that has replayed itself; the streams will have its shifts.
+void tare_spool_load_replayed(struct tare_spool *spool);
 
 // At most `size` bytes of a thread's file from `offset`; fewer, or none, if the file ends or is missing.
 GBytes *tare_spool_read(const struct tare_spool *spool, const char *name, uint32_t thread, uint64_t offset,
@@ -78,7 +60,34 @@ GBytes *tare_spool_read(const struct tare_spool *spool, const char *name, uint32
 bool tare_spool_read_whole(const struct tare_spool *spool, const char *name, uint32_t thread, void *into,
                            size_t size);
 
-struct tare_tallies tare_spool_tallies(struct tare_spool *spool, uint32_t thread);
-void tare_tallies_clear(struct tare_tallies *tallies);
+// life.c: whether the process that writes this folder is still running.
+bool tare_spool_is_live(const char *folder);
+// On its own clock: now, or when it died. 0 if it has ended by exit.
+uint64_t tare_spool_last_alive(const struct tare_spool *spool);
+
+// units.c: adds the process's definitions to the run's, and notes their numbers. May be repeated with others.
+// Its events can be read only if its own scopes, which no other rank has, were included.
+void tare_spool_define(struct tare_spool *spool, struct tare_definitions *definitions, bool with_own_scopes);
+// Adds the thread's counts to the empty arrays.
+void tare_spool_tally(struct tare_spool *spool, uint32_t thread, const struct tare_tallies *tallies);
+// Quoted for a shell, if it needs that.
+char *tare_shell_word(const char *word);
+// scopes.c: the same for a record of a scope or a member. False if it is damaged.
+bool tare_spool_define_scope(struct tare_spool *spool, const struct tare_definition *record,
+                             struct tare_definitions *definitions, bool with_own);
+
+// stream.c: times are on rank 0's clock, compensated for this thread's own probes, and shifted if the spool
+// has shifts. At its end the stream leaves in `builder`, unless that is NULL, what compensation did and, if
+// the thread died, where it was.
+struct tare_stream *tare_spool_stream(struct tare_spool *spool, uint32_t thread,
+                                      struct tare_builder *builder);
+// Adds the part that was recorded as a profile, if there is one.
+void tare_spool_add_folded(struct tare_spool *spool, uint32_t thread, struct tare_builder *builder);
+
+// accounts.c: how the process ended, and its running totals.
+struct tare_process_profile *tare_describe_process(const struct tare_spool *spool);
+// origin.c: what rank 0 says of the run, and the program's compilers and source revision.
+struct tare_run_profile *tare_describe_run(const struct tare_spool *first,
+                                           const struct tare_definitions *definitions);
 
 #endif

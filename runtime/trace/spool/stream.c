@@ -1,6 +1,7 @@
-#include "trace/spool/stream.h"
+// The events of one thread: those that were traced, and those that the program folded itself.
+#include "trace/spool/spool.h"
 
-enum { CHUNK_WORDS = 16384, CHUNK_SHIFTS = 1024 };
+enum { CHUNK_WORDS = 16384 };
 
 struct spool_stream {
     struct tare_stream stream;
@@ -10,11 +11,12 @@ struct spool_stream {
     const uint32_t *regions;
     uint64_t position, drained, end; // in words
     bool closing, renumbers;
-    struct tare_clock_map map;
     uint64_t last_time;
-    uint64_t shift, last_shifted_time, shifts_read;
-    const struct tare_shift *next_shift, *shifts_end; // the first is NULL after the last
-    GBytes *chunk, *shifts;
+    uint64_t shift, last_shifted_time;
+    const struct tare_shift *next_shift;
+    size_t shifts_left;
+    GMappedFile *shifts;
+    GBytes *chunk;
     struct tare_words words;
     uint32_t path[TARE_MAX_PATH];
     struct tare_decoder decoder;
@@ -25,7 +27,7 @@ static bool read_chunk(struct spool_stream *self) {
     const uint64_t left = (uint64_t)(self->words.end - self->words.next), from = self->position - left;
     const bool in_ring = from >= self->drained;
     const uint64_t count = MIN(CHUNK_WORDS, (in_ring ? self->end : MIN(self->drained, self->end)) - from);
-    g_clear_pointer(&self->chunk, g_bytes_unref);
+    g_bytes_unref(self->chunk);
     self->chunk = in_ring ? tare_spool_read(self->spool, "thread", self->thread,
                                             TARE_RING_OFFSET + 4 * (from - self->drained), 4 * count)
                           : tare_spool_read(self->spool, "events", self->thread, 4 * from, 4 * count);
@@ -74,29 +76,15 @@ __attribute__((noinline)) static bool decode_further(struct spool_stream *self, 
     return tare_decode_closing(&self->decoder, event);
 }
 
-static void read_shifts(struct spool_stream *self) {
-    g_clear_pointer(&self->shifts, g_bytes_unref);
-    self->shifts =
-        tare_spool_read(self->spool, "shifts", self->thread, self->shifts_read * sizeof *self->next_shift,
-                        CHUNK_SHIFTS * sizeof *self->next_shift);
-    const size_t count = g_bytes_get_size(self->shifts) / sizeof *self->next_shift;
-    self->shifts_read += count;
-    self->next_shift = count ? g_bytes_get_data(self->shifts, NULL) : NULL;
-    self->shifts_end = count ? self->next_shift + count : NULL;
-}
-
 static inline void align(struct spool_stream *self, uint64_t *time, uint64_t *raw_time) {
-    if (self->map.moves) {
-        *raw_time = tare_clock_map(&self->map, *raw_time);
-        *time = self->last_time = MAX(tare_clock_map(&self->map, *time), self->last_time + 1);
+    if (self->spool->map.moves) {
+        *raw_time = tare_clock_map(&self->spool->map, *raw_time);
+        *time = self->last_time = MAX(tare_clock_map(&self->spool->map, *time), self->last_time + 1);
     }
-    if (!self->shifts_read)
+    if (!self->shifts)
         return;
-    while (self->next_shift && self->next_shift->time <= *time) {
-        self->shift = self->next_shift->shift;
-        if (++self->next_shift == self->shifts_end)
-            read_shifts(self);
-    }
+    for (; self->shifts_left && self->next_shift->time <= *time; self->shifts_left--)
+        self->shift = self->next_shift++->shift;
     *time = self->last_shifted_time = MAX(*time + self->shift, self->last_shifted_time);
 }
 
@@ -112,10 +100,9 @@ static bool next_event(struct tare_stream *stream, struct tare_event *event) {
         event->path = self->path;
     } else if (event->kind == TARE_EVENT_OPERATION) {
         struct tare_operation *operation = &event->operation;
-        if (operation->scope != TARE_NONE)
-            operation->scope = g_array_index(self->spool->scopes, uint32_t, operation->scope);
+        operation->scope = tare_run_number(self->spool->scopes, operation->scope);
         if (operation->kind == TARE_GROUP_SYNC)
-            operation->tag = g_array_index(self->spool->scopes, uint32_t, operation->tag);
+            operation->tag = tare_run_number(self->spool->scopes, operation->tag);
     }
     align(self, &event->time, &event->raw_time);
     return true;
@@ -126,14 +113,14 @@ static uint32_t next_steps(struct tare_stream *stream, struct tare_step *steps) 
     const uint32_t count = tare_decode_steps(&self->decoder, &self->words, steps);
     for (uint32_t i = 0; self->renumbers && i < count; i++)
         steps[i].region = self->regions[steps[i].region];
-    for (uint32_t i = 0; (self->map.moves || self->shifts_read) && i < count; i++)
+    for (uint32_t i = 0; (self->spool->map.moves || self->shifts) && i < count; i++)
         align(self, &steps[i].time, &steps[i].raw_time);
     return count;
 }
 
 static void close_stream(struct tare_stream *stream) {
-    g_clear_pointer(&((struct spool_stream *)stream)->chunk, g_bytes_unref);
-    g_clear_pointer(&((struct spool_stream *)stream)->shifts, g_bytes_unref);
+    g_bytes_unref(((struct spool_stream *)stream)->chunk);
+    g_clear_pointer(&((struct spool_stream *)stream)->shifts, g_mapped_file_unref);
     g_free(stream);
 }
 
@@ -145,7 +132,6 @@ struct tare_stream *tare_spool_stream(struct tare_spool *spool, uint32_t thread,
     self->spool = spool;
     self->builder = builder;
     self->thread = thread;
-    self->map = spool->map;
     self->regions = (const uint32_t *)spool->regions->data;
     for (uint32_t i = 0; i < spool->regions->len && !self->renumbers; i++)
         self->renumbers = self->regions[i] != i;
@@ -155,8 +141,12 @@ struct tare_stream *tare_spool_stream(struct tare_spool *spool, uint32_t thread,
     self->decoder.region_count = spool->regions->len;
     self->decoder.scope_count = spool->scopes->len;
     self->decoder.keep_raw = spool->process.raw;
-    if (spool->replayed_until)
-        read_shifts(self);
+    if (spool->replayed)
+        self->shifts = g_mapped_file_new(TARE_PATH("%s/shifts-%u", spool->folder, thread), false, NULL);
+    if (self->shifts) {
+        self->next_shift = (const void *)g_mapped_file_get_contents(self->shifts);
+        self->shifts_left = g_mapped_file_get_length(self->shifts) / sizeof *self->next_shift;
+    }
     return &self->stream;
 }
 
