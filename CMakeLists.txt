@@ -46,6 +46,7 @@ include(cmake/Install.cmake)
 if(TARE_SANITIZE)
     target_compile_options(tare_trace PUBLIC -fsanitize=address,undefined -fno-sanitize-recover=all)
     target_link_options(tare_trace PUBLIC -fsanitize=address,undefined)
+    # What a command builds once is never freed, so run it with ASAN_OPTIONS=detect_leaks=0.
     # These are also loaded into compilers and programs that have no sanitizer's library.
     foreach(target tare_filter tare_spool)
         target_compile_options(${target} PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)

@@ -1,11 +1,6 @@
 // tare doctor: tries each part for real, in a scratch folder, and says what to do about those that fail.
-#include "common/command.h"
 #include "common/text.h"
 #include "spool/clock_source.h"
-
-#include <ftw.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #define LLVM G_STRINGIFY(TARE_LLVM_MAJOR)
 
@@ -16,68 +11,56 @@ static const char
     mpi_source[] = "#include <mpi.h>\n"
                    "int main(void) { MPI_Init(0, 0); MPI_Barrier(MPI_COMM_WORLD); return MPI_Finalize(); }\n";
 
-static char *scratch, **environment;
+static const char *scratch, *said; // the second is the output of the last attempt
 static bool any_broken;
 
 static void tell(const char *part, enum verdict verdict, const char *finding, const char *remedy) {
-    print_paragraph(format("%-9s%-9s", (const char *[]){"ok", "limited", "BROKEN"}[verdict], part), finding);
+    print_paragraph(format("%-9s%-9s", (const char *[]){"ok", "limited", "BROKEN"}[verdict], part), "%s",
+                    finding);
     if (remedy)
-        print_paragraph(format("%18s", ""), format("Remedy: %s", remedy));
+        print_paragraph(format("%18s", ""), "Remedy: %s", remedy);
     any_broken |= verdict == BROKEN;
 }
 
-static bool is_on_path(const char *program) {
-    g_autofree char *path = g_find_program_in_path(program);
-    return path != NULL;
-}
-
-// The script is this file's own text; paths reach it as variables. `said` gets both kinds of output.
-static bool attempt(const char *script, const char **said) {
+// The script is this file's own text; paths reach it as variables.
+static bool attempt(const char *script) {
     enum { TIMED_OUT = 124 };
     const char *words[] = {"timeout", "-k5", "60", "sh", "-ec", format("exec 2>&1; %s", script), NULL};
     g_autofree char *output = NULL;
     g_autoptr(GError) error = NULL;
     int status = -1;
-    g_spawn_sync(scratch, (char **)words, environment, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, NULL,
-                 &status, &error);
-    *said = error ? format("%s", error->message)
-            : WEXITSTATUS(status) == TIMED_OUT
-                ? "no answer within a minute"
-                : format("%.600s", g_strdelimit(g_strstrip(output), "\n", ' '));
+    g_spawn_sync(scratch, (char **)words, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, NULL, &status,
+                 &error);
+    said = error                              ? format("%s", error->message)
+           : WEXITSTATUS(status) == TIMED_OUT ? "no answer within a minute"
+                                              : format("%.600s", g_strdelimit(g_strstrip(output), "\n", ' '));
     return status == 0;
 }
 
 // Builds and runs the program NAME, and looks for a region in its report.
-static bool measure(const char *name, const char *compile, const char *source, const char *region,
-                    const char **said) {
-    g_file_set_contents(format("%s/%s.c", scratch, name), source, -1, NULL);
+static bool measure(const char *name, const char *compile, const char *source, const char *region) {
+    g_file_set_contents(g_strdup_printf("%s/%s.c", scratch, name), source, -1, NULL);
     return attempt(
         format("p=%s; %s $p.c -o $p; TARE_OUTPUT=$p.run ./$p; \"$tare\" report --json $p.run >$p.json; "
                "grep -q '\"%s\"' $p.json || { echo 'The report lacks %s.'; exit 1; }",
-               name, compile, region, region),
-        said);
-}
-
-static const char *clang_version(const char *clang) {
-    const char *said;
-    return attempt(format("%s -dumpversion", clang), &said) ? said : NULL;
+               name, compile, region, region));
 }
 
 // Returns the compiler, if it works.
 static const char *check_compiler(void) {
-    const char *version = clang_version("clang"), *said;
+    const char *version = attempt("clang -dumpversion") ? said : NULL;
     const bool matches = version && g_str_has_prefix(version, LLVM ".");
     const char *clang = matches ? "clang" : "clang-" LLVM,
                *mismatch =
                    format("%s, and Tare was built for LLVM " LLVM ".",
                           version ? format("`clang` is version %s", version) : "There is no `clang` on PATH");
-    if (!is_on_path(clang)) {
+    if (!g_find_program_in_path(clang)) {
         tell("compiler", BROKEN, mismatch,
              "install Clang " LLVM " (apt-get install clang-" LLVM
              ") or load its module; or build Tare with -DTARE_LLVM_MAJOR for yours.");
         return NULL;
     }
-    if (!measure("serial", format("%s $(\"$tare\" flags)", clang), serial_source, "main", &said)) {
+    if (!measure("serial", format("%s $(\"$tare\" flags)", clang), serial_source, "main")) {
         tell("compiler", BROKEN, format("%s cannot build and measure a program: %s", clang, said),
              "build Tare against this Clang's own LLVM, in a path without blanks. TMPDIR must allow programs "
              "to run.");
@@ -92,10 +75,9 @@ static const char *check_compiler(void) {
 }
 
 static void check_gcc(void) {
-    const char *said;
-    if (!is_on_path("gcc"))
+    if (!g_find_program_in_path("gcc"))
         return;
-    if (measure("hooked", "gcc $(\"$tare\" flags --gcc)", serial_source, "main", &said))
+    if (measure("hooked", "gcc $(\"$tare\" flags --gcc)", serial_source, "main"))
         tell("gcc", FINE, "gcc builds a program, which is measured.", NULL);
     else
         tell("gcc", LIMITED, format("A program built by gcc is not measured by name: %s", said),
@@ -123,9 +105,8 @@ static void check_clock(void) {
 static void check_sampling(const char *clang) {
     static const char source[] = "__attribute__((noinline)) void tiny(void) { __asm__ volatile(\"\"); }\n"
                                  "int main(void) { for (int i = 0; i < 100000; i++) tiny(); }\n";
-    const char *said;
-    if (measure("sampled", format("%s $(\"$tare\" flags)", clang), source, "tiny", &said) &&
-        !attempt("grep -q no_sampler sampled.json", &said))
+    if (measure("sampled", format("%s $(\"$tare\" flags)", clang), source, "tiny") &&
+        !attempt("grep -q no_sampler sampled.json"))
         tell("sampling", FINE, "Short and frequent functions are sampled.", NULL);
     else
         tell("sampling", LIMITED,
@@ -137,26 +118,22 @@ static void check_sampling(const char *clang) {
 }
 
 static bool is_built_in(const char *module) {
-    g_autofree char *path = library_path(module);
-    return g_file_test(path, G_FILE_TEST_EXISTS);
+    return g_file_test(library_path(module), G_FILE_TEST_EXISTS);
 }
 
-static bool can_count(const char *event, const char **said) {
-    return attempt(
-        format(
-            "rm -rf counted; TARE_OUTPUT=counted TARE_COUNTERS=%s ./serial 2>said; ! grep 'time only' said",
-            event),
-        said);
+static bool can_count(const char *event) {
+    return attempt(format("rm -rf counted; TARE_OUTPUT=counted TARE_COUNTERS=%s ./serial 2>said; "
+                          "! grep 'time only' said",
+                          event));
 }
 
 static void check_counters(void) {
-    const char *said;
     if (!is_built_in("tare-papi.so"))
         tell("counters", LIMITED, "Tare was built without PAPI.",
              "install PAPI (apt-get install libpapi-dev) and build Tare again.");
-    else if (can_count("PAPI_TOT_INS", &said))
+    else if (can_count("PAPI_TOT_INS"))
         tell("counters", FINE, "PAPI counts instructions.", NULL);
-    else if (can_count("perf::TASK-CLOCK", &said))
+    else if (can_count("perf::TASK-CLOCK"))
         tell("counters", LIMITED, "PAPI counts software events, but not PAPI_TOT_INS.",
              "use perf::TASK-CLOCK and perf::PAGE-FAULTS, or what papi_native_avail lists. A virtual machine "
              "needs a PMU from its host.");
@@ -167,14 +144,13 @@ static void check_counters(void) {
 }
 
 static void check_mpi(const char *clang) {
-    const char *said;
     if (!is_built_in("tare-mpi.so"))
         tell("MPI", LIMITED, "Tare was built without MPI.",
              "install Open MPI (apt-get install libopenmpi-dev) and build Tare again.");
-    else if (!is_on_path("mpicc"))
+    else if (!g_find_program_in_path("mpicc"))
         tell("MPI", LIMITED, "There is no `mpicc` on PATH.", "load the MPI that `tare --version` names.");
     else if (measure("parallel", format("OMPI_CC=%s mpicc $(\"$tare\" flags)", clang), mpi_source,
-                     "MPI_Barrier", &said))
+                     "MPI_Barrier"))
         tell("MPI", FINE,
              format("OMPI_CC=%s mpicc builds a program, whose calls are traced on one rank.", clang), NULL);
     else
@@ -182,21 +158,13 @@ static void check_mpi(const char *clang) {
              "load the MPI that `tare --version` names, or build Tare again with this one.");
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
-
-static enum status examine(char **operands, GError **error) {
-    (void)operands;
-    if (!(scratch = g_dir_make_tmp("tare-doctor-XXXXXX", error)))
-        return BAD_INPUT;
-    g_autofree char *self = library_path("../../bin/tare");
-    environment = g_environ_setenv(g_get_environ(), "tare", self, true);
-    g_auto(GStrv) names = g_listenv();
-    for (char **name = names; *name; name++)
+static enum status examine(G_GNUC_UNUSED char **operands) {
+    MUST(scratch = g_dir_make_tmp("tare-doctor-XXXXXX", &failure));
+    for (char **name = g_listenv(); *name; name++)
         if (g_str_has_prefix(*name, "TARE_"))
-            environment = g_environ_unsetenv(environment, *name);
+            g_unsetenv(*name);
+    g_setenv("tare", library_path("../../bin/tare"), true);
+    g_setenv("scratch", scratch, true);
     const char *clang = check_compiler();
     check_gcc();
     check_clock();
@@ -207,16 +175,9 @@ static enum status examine(char **operands, GError **error) {
     } else {
         puts("Sampling, counters and MPI cannot be tried without the compiler.");
     }
-    nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    attempt("cd /; rm -rf \"$scratch\"");
     return any_broken ? CHECK_FAILED : SUCCEEDED;
 }
 
-const struct command doctor_command = {
-    "doctor",
-    "",
-    "Check the compiler, clock, sampling, counters and MPI, and give remedies",
-    "  tare doctor\n  srun tare doctor    # on a compute node\n",
-    NULL,
-    0,
-    0,
-    examine};
+COMMAND(doctor, examine, "", "Check the compiler, clock, sampling, counters and MPI, and give remedies",
+        "  tare doctor\n  srun tare doctor    # on a compute node\n");

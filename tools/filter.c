@@ -1,8 +1,6 @@
 // tare filter
 #include "filter/filter.h"
-#include "common/command.h"
 #include "common/summary.h"
-#include "common/text.h"
 
 // A region is worth dropping if it is called this often and takes less than this each time.
 enum { FREQUENT_CALLS = 10000 };
@@ -41,8 +39,7 @@ static void suggest(const Summary *summary) {
         if (region->kind != TARE_REGION_FUNCTION || !is_short_and_frequent(totals) ||
             g_hash_table_contains(needed, region->linker_name))
             continue;
-        printf("    # %s: %s calls of %s\n    ", shorten(region->name, 200),
-               format_count((double)totals->calls),
+        printf("    # %s: %s calls of %s\n    ", shorten(region->name, 200), format_count(totals->calls),
                format_seconds(totals->time.inclusive / (double)totals->calls));
         print_pattern(*region->linker_name ? region->linker_name : region->name);
         putchar('\n');
@@ -50,11 +47,9 @@ static void suggest(const Summary *summary) {
     puts("SCOREP_REGION_NAMES_END");
 }
 
-static void take_message(void *error, bool is_error, const char *message) {
-    if (is_error)
-        tare_set_error(error, "%s", message);
-    else
-        print_paragraph("Warning: ", message);
+static void tell(G_GNUC_UNUSED void *context, bool is_error, const char *message) {
+    require(!is_error, "%s", message);
+    print_paragraph("Warning: ", "%s", message);
 }
 
 static void add_unmatched(void *table, const char *pattern, unsigned line) {
@@ -84,7 +79,7 @@ static void explain(struct tare_filter *filter, const Summary *summary) {
         const struct tare_filter_verdict running = tare_filter_decide(filter, &subject);
         subject.compile_time = region->kind == TARE_REGION_FUNCTION;
         const struct tare_filter_verdict compiling = tare_filter_decide(filter, &subject);
-        const char *place = format_place(region->file, region->line);
+        const char *place = format_source(*region);
         const bool same = running.kept == compiling.kept;
         add_cells(table, format("%s%s", running.kept ? "kept" : "dropped", same ? "" : " at run time"),
                   why(running), region->name, place);
@@ -92,43 +87,25 @@ static void explain(struct tare_filter *filter, const Summary *summary) {
             add_cells(table, format("%s at compile time", compiling.kept ? "kept" : "dropped"),
                       why(compiling), region->name, place);
     }
-    print_table(table, format("The functions of %s", summary->name));
+    print_table(table, format("The functions of %s", summary->source.name));
     table = new_table("Line|*Pattern");
     tare_filter_each_unmatched(filter, add_unmatched, table);
     print_table(table, "Patterns that never matched");
 }
 
-static enum status run_filter(char **operands, GError **error) {
-    struct tare_filter *filter = explained ? tare_filter_load(explained, take_message, error) : NULL;
-    g_auto(Run) run = {0};
-    g_auto(Summary) summary = {0};
-    if (!*error && find_finished_run(operands[0], &run, error) && load_summary(&summary, &run, NULL, error)) {
-        if (filter)
-            explain(filter, &summary);
-        else
-            suggest(&summary);
-    } else if (filter && !operands[0]) {
-        g_clear_error(error);
-        print_paragraph("", format("%s is a valid filter. Name a run to see what it keeps.", explained));
-    }
-    if (filter)
-        tare_filter_free(filter);
+static enum status run_filter(char **operands) {
+    struct tare_filter *filter = explained ? tare_filter_load(explained, tell, NULL) : NULL;
+    if (!filter)
+        suggest(load_summary(operands[0], NULL));
+    else if (operands[0] || look_for_run(NULL, &(Run){0}, NULL))
+        explain(filter, load_summary(operands[0], NULL));
+    else
+        print_paragraph("", "%s is a valid filter. Name a run to see what it keeps.", explained);
     return SUCCEEDED;
 }
 
-static const GOptionEntry options[] = {
-    TEXT("explain", explained, "FILE", "Say why this filter keeps or drops each function of the run"),
-    REAL("shorter-than", short_microseconds, "US",
-         "Suggest functions under this many microseconds a call (default: 1)"),
-    {0},
-};
-
-const struct command filter_command = {
-    "filter",
-    "[RUN]",
-    "Suggest a filter from a run, or explain what a filter keeps",
-    "  tare filter > hot.filt\n  tare filter --explain hot.filt tare-app-20270102-093000\n",
-    options,
-    0,
-    1,
-    run_filter};
+COMMAND(filter, run_filter, "[RUN]", "Suggest a filter from a run, or explain what a filter keeps",
+        "  tare filter > hot.filt\n  tare filter --explain hot.filt tare-app-20270102-093000\n",
+        TEXT("explain", explained, "FILE", "Say why this filter keeps or drops each function of the run"),
+        REAL("shorter-than", short_microseconds, "US",
+             "Suggest functions under this many microseconds a call (default: 1)"));

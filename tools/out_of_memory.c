@@ -2,11 +2,8 @@
 // in for the allocator's functions, and ends before any of them sees a failure. Nothing is lost by that: a
 // finish can be interrupted anywhere, and results replace earlier files only when they are whole.
 #include "common/command.h"
-#include "common/output.h"
 
 #include <dlfcn.h>
-#include <errno.h>
-#include <unistd.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 

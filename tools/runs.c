@@ -1,7 +1,5 @@
 // tare runs
-#include "common/command.h"
-#include "common/text.h"
-#include "diff/history.h"
+#include "common/facts.h"
 
 static gboolean as_json, in_full;
 static int last;
@@ -16,14 +14,14 @@ static struct row row_of(const Summary *summary) {
     g_autoptr(GDateTime) moment =
         date > 0 && date < 1e11 ? g_date_time_new_from_unix_local((gint64)date) : NULL;
     g_autofree char *start = moment ? g_date_time_format(moment, "%F %T") : NULL;
-    const char *state = summary->is_live ? " so far" : summary->run->is_complete ? "" : ", died";
-    return (struct row){tare_intern(summary->name), tare_intern(start),
+    const char *state = summary->source.is_live ? " so far" : summary->run->is_complete ? "" : ", died";
+    return (struct row){summary->source.name, tare_intern(start),
                         format("%s%s", format_seconds(summary->runtime), state), facts_of(summary)};
 }
 
 static void print_fact(const char *heading, const char *text) {
     if (*text)
-        print_paragraph(format("  %-12s", heading), text);
+        print_paragraph(format("  %-12s", heading), "%s", text);
 }
 
 static void print_in_full(const GArray *rows) {
@@ -59,50 +57,36 @@ static void print_briefly(const GArray *rows) {
     print_table(table, "Runs");
 }
 
-static enum status list(char **operands, GError **error) {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+static enum status list(char **operands) {
+    GArray *names = NEW_ROWS(char *), *rows = NEW_ROWS(struct row);
     for (char **operand = *operands ? operands : (char *[]){".", NULL}; *operand; operand++)
-        if (!gather_runs(names, *operand, error))
-            return BAD_INPUT;
-    g_autoptr(GArray) rows = NEW_ROWS(struct row);
-    g_autoptr(json_t) descriptions = json_array();
-    enum status status = SUCCEEDED;
-    for (uint32_t i = last > 0 && (uint32_t)last < names->len ? names->len - (uint32_t)last : 0;
-         i < names->len; i++) {
-        g_auto(Run) run = {0};
-        g_auto(Summary) summary = {0};
+        gather_runs(names, *operand);
+    if (last > 0 && (uint32_t)last < names->len)
+        g_array_remove_range(names, 0, names->len - (uint32_t)last);
+    json_t *descriptions = json_array();
+    TARE_FOR_EACH (const char *, name, names) {
+        Run run = {0};
         g_autoptr(GError) problem = NULL;
-        if (find_run(names->pdata[i], &run, &problem) && load_outline(&summary, &run, &problem)) {
-            g_array_append_vals(rows, (struct row[]){row_of(&summary)}, 1);
-            json_array_append_new(descriptions, as_json ? describe_run(&summary) : NULL);
+        g_autoptr(Summary) summary =
+            look_for_run(*name, &run, &problem) ? read_summary(&run, NULL, true, &problem) : NULL;
+        if (summary) {
+            g_array_append_vals(rows, (struct row[]){row_of(summary)}, 1);
+            json_array_append_new(descriptions, as_json ? describe_run(summary) : NULL);
         } else { // one damaged run must not hide the others
             fprintf(stderr, "tare: %s\n", problem->message);
-            status = BAD_INPUT;
         }
     }
     if (as_json)
-        print_json(JSON_OBJECT(MEMBER("format", 1u), MEMBER("runs", json_incref(descriptions))), NULL);
-    else if (in_full)
-        print_in_full(rows);
+        print_json(JSON_OBJECT(MEMBER("format", 1u), MEMBER("runs", descriptions)), NULL);
     else if (rows->len)
-        print_briefly(rows);
-    return status;
+        (in_full ? print_in_full : print_briefly)(rows);
+    return rows->len == names->len ? SUCCEEDED : BAD_INPUT;
 }
 
-static const GOptionEntry options[] = {
-    FLAG("json", as_json, "Print all of it as JSON"),
-    FLAG("long", in_full, "Show every fact of each run, with nothing shortened"),
-    NUMBER("last", last, "N", "Show only the last N runs"),
-    {0},
-};
-
-const struct command runs_command = {"runs",
-                                     "[FOLDER | RUN...]",
-                                     "List runs, with how each was built and started",
-                                     "  TARE_NOTE='tiles of 64' ./app\n"
-                                     "  tare runs                    those in this directory\n"
-                                     "  tare runs --long --last 2 experiments/\n",
-                                     options,
-                                     0,
-                                     G_MAXINT,
-                                     list};
+COMMAND(runs, list, "[FOLDER | RUN...]", "List runs, with how each was built and started",
+        "  TARE_NOTE='tiles of 64' ./app\n"
+        "  tare runs                    those in this directory\n"
+        "  tare runs --long --last 2 experiments/\n",
+        FLAG("json", as_json, "Print all of it as JSON"),
+        FLAG("long", in_full, "Show every fact of each run, with nothing shortened"),
+        NUMBER("last", last, "N", "Show only the last N runs"));

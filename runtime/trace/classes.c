@@ -5,48 +5,21 @@
 
 #include <otf2/otf2.h>
 
-static const char *const names[] = {"",
-#define X(identifier, name) name,
-                                    TARE_REGION_CLASSES(X)
-#undef X
-};
-
-const char *tare_region_class_name(uint32_t class) {
-    return names[class];
-}
-
-uint32_t tare_region_class_named(const char *name) {
-    for (uint32_t i = 0; i < TARE_CLASS_COUNT; i++)
-        if (g_str_equal(name, names[i]))
-            return i;
-    return TARE_CLASS_UNSET;
-}
-
 static uint32_t class_of_call(const char *name) {
-    static const struct {
-        const char *pattern;
-        uint32_t class;
-    } rules[] = {
-        {"mpi_init", TARE_CLASS_STARTS},
-        {"mpi_init_thread", TARE_CLASS_STARTS},
-        {"shmem_init", TARE_CLASS_STARTS},
-        {"shmem_init_thread", TARE_CLASS_STARTS},
-        {"start_pes", TARE_CLASS_STARTS},
-        {"mpi_finalize", TARE_CLASS_ENDS},
-        {"shmem_finalize", TARE_CLASS_ENDS},
-        {"mpi_test_cancelled", TARE_CLASS_WAITS},
-        {"mpi_test*", TARE_CLASS_POLLS},
-        {"mpi_i*probe", TARE_CLASS_POLLS},
-        {"mpi_win_test", TARE_CLASS_POLLS},
-        {"mpi_request_get_status", TARE_CLASS_POLLS},
-        {"shmem*_test", TARE_CLASS_POLLS},
-        {"shmem_test_lock", TARE_CLASS_POLLS},
-        {"pthread_cond_*wait", TARE_CLASS_CONDITION},
+    static const char *const patterns[TARE_CLASS_COUNT] = {
+        [TARE_CLASS_STARTS] = "^((mpi|shmem)_init(_thread)?|start_pes)$",
+        [TARE_CLASS_ENDS] = "^(mpi|shmem)_finalize$",
+        [TARE_CLASS_POLLS] =
+            "^(mpi_(test(?!_cancelled).*|i.*probe|win_test|request_get_status)|shmem.*_test(_lock)?)$",
+        [TARE_CLASS_CONDITION] = "^pthread_cond_.*wait$",
     };
-    g_autofree char *lower = g_ascii_strdown(name, -1);
-    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
-        if (g_pattern_match_simple(rules[i].pattern, lower))
-            return rules[i].class;
+    static GRegex *compiled[TARE_CLASS_COUNT];
+    for (uint32_t class = 0; class < TARE_CLASS_COUNT; class ++) {
+        if (patterns[class] && !compiled[class])
+            compiled[class] = g_regex_new(patterns[class], G_REGEX_CASELESS, 0, NULL);
+        if (patterns[class] && g_regex_match(compiled[class], name, 0, NULL))
+            return class;
+    }
     return TARE_CLASS_WAITS;
 }
 

@@ -3,22 +3,18 @@
 #include <inttypes.h>
 #include <otf2/otf2.h>
 
-static const struct {
-    const char *name;
-    OTF2_Paradigm paradigm;
-} kinds[] = {{"function", OTF2_PARADIGM_COMPILER},
-             {"loop", OTF2_PARADIGM_COMPILER},
-#define X(identifier, name, paradigm) {name, OTF2_PARADIGM_##paradigm},
-             TARE_REGION_KINDS(X)
-#undef X
-};
+#define NAME(identifier, name, ...) name,
+#define PARADIGM(identifier, name, paradigm) OTF2_PARADIGM_##paradigm,
+const char *const tare_region_kinds[] = {"function", "loop", TARE_REGION_KINDS(NAME) NULL};
+const char *const tare_region_classes[] = {"", TARE_REGION_CLASSES(NAME) NULL};
+const uint8_t tare_region_paradigms[] = {OTF2_PARADIGM_COMPILER, OTF2_PARADIGM_COMPILER,
+                                         TARE_REGION_KINDS(PARADIGM)};
 
-const char *tare_region_kind_name(uint32_t kind) {
-    return kinds[kind].name;
-}
-
-uint32_t tare_region_paradigm(uint32_t kind) {
-    return kinds[kind].paradigm;
+uint32_t tare_find_name(const char *const *names, const char *name, uint32_t unknown) {
+    for (uint32_t i = 0; names[i]; i++)
+        if (g_strcmp0(names[i], name) == 0)
+            return i;
+    return unknown;
 }
 
 uint32_t tare_region_kind_of(uint32_t paradigm, uint32_t role) {
@@ -27,7 +23,7 @@ uint32_t tare_region_kind_of(uint32_t paradigm, uint32_t role) {
     if (paradigm == OTF2_PARADIGM_COMPILER && role == OTF2_REGION_ROLE_LOOP)
         return TARE_REGION_LOOP;
     uint32_t kind = 0;
-    while (kind < TARE_REGION_OTHER && (kinds[kind].paradigm != paradigm || kind == TARE_REGION_IO))
+    while (kind < TARE_REGION_OTHER && (tare_region_paradigms[kind] != paradigm || kind == TARE_REGION_IO))
         kind++;
     return kind;
 }
@@ -37,13 +33,9 @@ static void clear_scope(void *scope) {
 }
 
 void tare_definitions_init(struct tare_definitions *definitions) {
-    *definitions = (struct tare_definitions){
-        .regions = g_array_new(false, false, sizeof(struct tare_region)),
-        .loops = g_array_new(false, false, sizeof(struct tare_loop)),
-        .scopes = g_array_new(false, false, sizeof(struct tare_scope)),
-        .counters = g_ptr_array_new(),
-        .numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-    };
+    *definitions = (struct tare_definitions){NEW_ROWS(struct tare_region), NEW_ROWS(struct tare_loop),
+                                             NEW_ROWS(struct tare_scope), g_ptr_array_new(),
+                                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     g_array_set_clear_func(definitions->scopes, clear_scope);
 }
 
@@ -110,9 +102,8 @@ uint32_t tare_add_region(struct tare_definitions *definitions, struct tare_regio
 }
 
 void tare_add_unknown_callers(struct tare_definitions *definitions) {
-    tare_add_region(definitions, (struct tare_region){.name = TARE_UNKNOWN_CALLERS_NAME,
-                                                      .linker_name = TARE_UNKNOWN_CALLERS_NAME,
-                                                      .kind = TARE_REGION_ARTIFICIAL});
+    const char *name = TARE_UNKNOWN_CALLERS_NAME;
+    tare_add_region(definitions, (struct tare_region){name, name, .kind = TARE_REGION_ARTIFICIAL});
 }
 
 uint32_t tare_add_loop(struct tare_definitions *definitions, struct tare_loop loop) {

@@ -7,14 +7,6 @@
 #include "trace/error.h"
 #include "trace/json.h"
 
-// `element` points to each element of a GArray in turn.
-#define TARE_FOR_EACH(type, element, array)                                                                  \
-    for (type *element = (type *)(array)->data; element && element < (type *)(array)->data + (array)->len;   \
-         element++)
-
-// Negative, 0 or positive, as for qsort.
-#define TARE_COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
-
 struct tare_region {
     const char *name, *linker_name, *file;
     uint32_t line, kind;
@@ -102,14 +94,13 @@ const struct tare_scope *tare_scope_members(const struct tare_definitions *defin
 
 // The kind of another tool's region.
 uint32_t tare_region_kind_of(uint32_t paradigm, uint32_t role);
-const char *tare_region_kind_name(uint32_t kind);
-uint32_t tare_region_paradigm(uint32_t kind);
-
-// classes.c
+// The class of one that comes without.
 uint32_t tare_region_class_of(const struct tare_region *region);
-const char *tare_region_class_name(uint32_t class);
-// TARE_CLASS_UNSET for any other text.
-uint32_t tare_region_class_named(const char *name);
+
+// The first two end in NULL.
+extern const char *const tare_region_kinds[], *const tare_region_classes[];
+extern const uint8_t tare_region_paradigms[]; // by kind
+uint32_t tare_find_name(const char *const *names, const char *name, uint32_t unknown);
 
 // For a GTree whose keys are numbers.
 static inline int tare_compare_pointers(const void *a, const void *b, void *unused) {

@@ -2,8 +2,11 @@
 #ifndef TARE_TRACE_ERROR_H
 #define TARE_TRACE_ERROR_H
 
+#include <errno.h>
 #include <glib.h>
 #include <stdbool.h>
+#include <stdio.h>
+#include <unistd.h>
 
 // Keeps an earlier error. Is false, so that it can be returned.
 #define tare_fail(error, ...) (tare_set_error(error, __VA_ARGS__), false)

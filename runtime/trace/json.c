@@ -1,7 +1,5 @@
 #include "trace/json.h"
 
-#include <math.h>
-
 json_t *tare_json_text(const char *text) {
     json_t *value = json_string(text);
     g_autofree char *valid = text && !value ? g_utf8_make_valid(text, -1) : NULL;
@@ -26,18 +24,18 @@ json_t *tare_json_flag(bool flag) {
     return json_boolean(flag);
 }
 
-json_t *tare_json_texts(const GArray *texts) {
-    json_t *list = json_array();
-    for (uint32_t i = 0; i < texts->len; i++)
-        json_array_append_new(list, tare_json_text(g_array_index(texts, const char *, i)));
-    return list;
+json_t *tare_json_as_is(json_t *value) {
+    return value;
 }
 
-json_t *tare_json_array(json_t *const *values) {
-    json_t *array = json_array();
-    for (; *values; values++)
-        json_array_append_new(array, *values);
-    return array;
+json_t *tare_json_texts(const GArray *texts) {
+    return JSON_LIST(i, texts->len, g_array_index(texts, const char *, i));
+}
+
+json_t *tare_json_inner(json_t *object, const char *key) {
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_object());
+    return json_object_get(object, key);
 }
 
 json_t *tare_json_add(json_t *object, const struct tare_json_member *members) {

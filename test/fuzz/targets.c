@@ -30,15 +30,15 @@ static void fuzz_filter(const uint8_t *bytes, size_t size) {
 }
 
 static void read_run(void) {
-    g_auto(Summary) summary = {0};
     g_autoptr(GError) error = NULL;
-    if (!load_summary(&summary, &(Run){.directory = folder}, NULL, &error))
+    g_autoptr(Summary) summary = read_summary(&(Run){folder, .directory = folder}, NULL, false, &error);
+    if (!summary)
         return;
-    g_auto(Report) report;
-    make_report(&report, &summary, NULL);
-    json_decref(describe_report(&report));
-    TARE_FOR_EACH (const struct listing, table, report.tables)
-        json_decref(describe_rows(table));
+    Report *report = make_report(summary);
+    json_decref(describe_report(report));
+    TARE_FOR_EACH (const struct listing, table, report->tables)
+        json_decref(JSON_LIST(i, table->rows->len, describe_row(table, i)));
+    free_report(report);
 }
 
 // The input is the files of a spool, one after another with a separator. A thread file lacks its ring, which

@@ -45,7 +45,7 @@ def test_names_stay_text(browser, hybrid):
     browser.show(hybrid)
     browser.reach("#regions button", "Show more").click()
     assert set(HOSTILE) <= set(first_column(browser, "regions"))
-    assert len(browser.texts("script")) == 6 and browser.texts("footer")[0].startswith("Made by Tare")
+    assert len(browser.texts("script")) == 5 and browser.texts("footer")[0].startswith("Made by Tare")
 
 
 def test_tables_sort_filter_and_show_source(browser, hybrid):

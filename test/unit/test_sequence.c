@@ -1,4 +1,4 @@
-#include "diff/sequence.h"
+#include "diff/align.h"
 
 #include <setjmp.h>
 

@@ -92,7 +92,7 @@ static void close_location(struct tare_replay_location *location) {
 static void check_partners(struct checker *checker, const struct tare_replay_totals *totals) {
     const uint64_t notices = MIN((uint64_t)MAX(checker->stop_notices, 0), totals->unmatched_sends);
     if (notices)
-        puts(format("Stop notices that OpenCoarrays left unreceived: %s", format_count((double)notices)));
+        puts(format("Stop notices that OpenCoarrays left unreceived: %s", format_count(notices)));
     const struct {
         uint64_t count;
         const char *what;
@@ -100,9 +100,9 @@ static void check_partners(struct checker *checker, const struct tare_replay_tot
                      {totals->unmatched_receives, "Receives without a send"},
                      {totals->other_unmatched, "Collectives, locks or joins without their partners"}};
     for (size_t i = 0; i < G_N_ELEMENTS(unmatched); i++) {
-        const char *sentence = format("%s: %s", unmatched[i].what, format_count((double)unmatched[i].count));
+        const char *sentence = format("%s: %s", unmatched[i].what, format_count(unmatched[i].count));
         if (unmatched[i].count && !checker->archive.claims_complete)
-            print_paragraph("", format("%s. The trace says that it is not complete.", sentence));
+            print_paragraph("", "%s. The trace says that it is not complete.", sentence);
         else if (unmatched[i].count)
             note_flaw(checker, sentence);
     }
@@ -128,13 +128,13 @@ bool check_archive(const char *anchor) {
     if (error || checker.archive.damage)
         note_flaw(&checker, (error ? error : checker.archive.damage)->message);
     if (checker.flaws)
-        print_paragraph("", format("%s is not valid: %s %s", anchor, format_count((double)checker.flaws),
-                                   checker.flaws == 1 ? "flaw" : "flaws"));
+        print_paragraph("", "%s is not valid: %s %s", anchor, format_count(checker.flaws),
+                        checker.flaws == 1 ? "flaw" : "flaws");
     else
         puts(format("%s is valid: %s events on %u %s, %s messages matched", anchor,
-                    format_count((double)checker.events), checker.archive.locations->len,
+                    format_count(checker.events), checker.archive.locations->len,
                     checker.archive.locations->len == 1 ? "location" : "locations",
-                    format_count((double)totals.messages)));
+                    format_count(totals.messages)));
     tare_archive_close(&checker.archive);
     return checker.flaws == 0;
 }

@@ -9,9 +9,9 @@ struct held_event {
 
 struct walk {
     Cut *cut;
-    struct tare_follower follower;
     event_sink *sink;
     void *context;
+    struct tare_follower follower;
     bool started, inside, paused, done;
     uint64_t start, time, counters[TARE_MAX_COUNTERS];
     GArray *teams, *forks; // stacks of whether each was kept
@@ -20,10 +20,6 @@ struct walk {
     GHashTable *counted;                 // regions that were no longer timed at the start
     GHashTable *lost_requests, *lost_io; // open ones whose first record was dropped
 };
-
-static void push(GArray *stack, uint32_t value) {
-    g_array_append_val(stack, value);
-}
 
 static uint32_t top(const GArray *stack, uint32_t if_empty) {
     return stack->len ? g_array_index(stack, uint32_t, stack->len - 1) : if_empty;
@@ -46,7 +42,7 @@ static void release(struct walk *walk, bool keeps_first) {
         struct held_event *held = &g_array_index(walk->held, struct held_event, i);
         held->event.counters = held->counters;
         if (i == 0 && held->event.operation.kind == TARE_FORK)
-            push(walk->forks, keeps_first && walk->inside);
+            APPEND(walk->forks, uint32_t, keeps_first && walk->inside);
         if (walk->inside && (i || keeps_first))
             walk->sink(walk->context, &held->event, held->message);
     }
@@ -92,17 +88,14 @@ static void begin_cut(struct walk *walk, uint32_t depth) {
 }
 
 static void end_cut(struct walk *walk, uint64_t time, uint32_t depth) {
+    const struct tare_operation join = {TARE_JOIN, OTF2_PARADIGM_OPENMP, .scope = TARE_NONE};
     release(walk, false);
     walk->time = time + (depth || walk->forks->len);
     while (walk->forks->len)
         if (pop(walk->forks, false))
-            add(walk,
-                (struct tare_event){
-                    .kind = TARE_EVENT_OPERATION,
-                    .operation = {.kind = TARE_JOIN, .detail = OTF2_PARADIGM_OPENMP, .scope = TARE_NONE}});
+            add(walk, (struct tare_event){TARE_EVENT_OPERATION, .operation = join});
     while (depth)
-        add(walk,
-            (struct tare_event){.kind = TARE_EVENT_LEAVE, .region = walk->follower.stack[depth--].region});
+        add(walk, (struct tare_event){TARE_EVENT_LEAVE, .region = walk->follower.stack[depth--].region});
     add(walk, (struct tare_event){.kind = TARE_EVENT_STOP});
 }
 
@@ -142,7 +135,7 @@ static bool stays(struct walk *walk, struct tare_operation *operation, bool kept
         return was_posted || kept;
     }
     case TARE_TEAM_BEGIN:
-        push(walk->teams, kept);
+        APPEND(walk->teams, uint32_t, kept);
         G_GNUC_FALLTHROUGH;
     case TARE_COLLECTIVE_END:
     case TARE_WINDOW_COLLECTIVE_END:
@@ -189,48 +182,30 @@ static void take_event(void *context, const struct tare_event *event) {
     }
     if (walk->follower.is_switching && walk->cut->is_for_otf2 && keeps_tasks(walk))
         return;
-    memcpy(walk->counters, event->counters, walk->cut->archive.definitions.counters->len * sizeof(uint64_t));
-    switch (event->kind) {
-    case TARE_EVENT_START:
-        walk->started = true;
+    memcpy(walk->counters, event->counters, walk->cut->archive->definitions.counters->len * sizeof(uint64_t));
+    walk->started |= event->kind == TARE_EVENT_START;
+    if (event->kind == TARE_EVENT_START)
         walk->start = event->time;
-        break;
-    case TARE_EVENT_COUNTED:
+    else if (event->kind == TARE_EVENT_COUNTED)
         g_hash_table_add(walk->counted, GUINT_TO_POINTER(event->region));
-        break;
-    case TARE_EVENT_TIMED_AGAIN:
+    else if (event->kind == TARE_EVENT_TIMED_AGAIN)
         g_hash_table_remove(walk->counted, GUINT_TO_POINTER(event->region));
-        break;
-    case TARE_EVENT_PAUSE:
-    case TARE_EVENT_RESUME:
+    else if (event->kind == TARE_EVENT_PAUSE || event->kind == TARE_EVENT_RESUME)
         walk->paused = event->kind == TARE_EVENT_PAUSE;
-        break;
-    case TARE_EVENT_OPERATION:
+    if (event->kind == TARE_EVENT_OPERATION)
         take_operation(walk, *event);
-        return;
-    default:
-        break;
-    }
-    emit(walk, event, 0);
+    else
+        emit(walk, event, 0);
 }
 
 void walk_cut(Cut *cut, uint32_t location, event_sink *sink, void *context) {
-    g_autoptr(GArray) teams = g_array_new(false, false, sizeof(uint32_t)), forks = g_array_copy(teams),
-                      held = g_array_new(false, false, sizeof(struct held_event));
-    g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL),
-                          lost_requests = g_hash_table_new(NULL, NULL),
-                          lost_io = g_hash_table_new(NULL, NULL);
-    struct walk walk = {cut,
-                        {.sink = take_event, .context = &walk},
-                        sink,
-                        context,
-                        .teams = teams,
-                        .forks = forks,
-                        .held = held,
-                        .counted = counted,
-                        .lost_requests = lost_requests,
-                        .lost_io = lost_io};
-    begin_location(&cut->partners, &cut->archive, location);
+    g_autoptr(GArray) teams = NEW_ROWS(uint32_t), forks = NEW_ROWS(uint32_t),
+                      held = NEW_ROWS(struct held_event);
+    g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL), requests = g_hash_table_new(NULL, NULL),
+                          io = g_hash_table_new(NULL, NULL);
+    struct walk walk = {cut, sink, context, .teams = teams, forks, held, counted, requests, io};
+    walk.follower = (struct tare_follower){.sink = take_event, .context = &walk};
+    begin_location(&cut->partners, cut->archive, location);
     tare_follower_start(&walk.follower, cut->partners.input.stream);
     for (struct tare_event event; !walk.done && tare_read(&cut->partners.input, &event);)
         tare_follow(&walk.follower, &event);
@@ -253,44 +228,37 @@ static void survey_location(Cut *cut, struct tare_archive *archive, uint32_t loc
     end_location(&cut->partners);
 }
 
-// An open archive gives each location's events only once.
-static bool survey(Cut *cut, const char *anchor, GError **error) {
-    struct tare_archive archive;
-    const bool opened = tare_archive_open(&archive, anchor, NULL, NULL, error);
-    uint32_t selected = 0;
-    for (uint32_t i = 0; opened && !archive.damage && i < archive.locations->len; i++)
-        if (selects_rank(cut->selection, tare_archive_location(&archive, i)->rank)) {
-            survey_location(cut, &archive, i);
-            selected++;
-        }
+// An open archive gives each location's events only once, so the survey opens it too.
+Cut *open_cut(const char *name, const struct selection *selection) {
+    const char *anchor = find_trace(name);
+    struct tare_archive *archive = open_archive(anchor), *surveyed = open_archive(anchor);
+    Cut *cut = NEW(Cut, archive, selection, select_locations(selection, archive),
+                   .uses_scope = g_new0(bool, archive->definitions.scopes->len));
+    require(cut->locations->len, "%s has %s", anchor,
+            selection->ranks ? "none of these ranks" : "no threads");
+    select_ticks(selection, archive, &cut->from, &cut->to);
+    init_partners(&cut->partners, &archive->definitions, selection);
+    TARE_FOR_EACH (const uint32_t, location, cut->locations)
+        survey_location(cut, surveyed, *location);
     settle_partners(&cut->partners, cut->to != UINT64_MAX);
-    if (archive.damage)
-        tare_set_error(error, "%s", archive.damage->message);
-    if (!selected)
-        tare_set_error(error, "%s has %s", anchor,
-                       cut->selection->ranks ? "none of these ranks" : "no threads");
-    cut->archive.program = archive.program;
-    tare_archive_close(&archive);
-    return !*error;
+    archive->program = surveyed->program;
+    close_archive(surveyed);
+    return cut;
 }
 
-bool open_cut(Cut *cut, const char *name, const struct selection *selection, GError **error) {
-    g_auto(Run) run = {0};
-    if (!find_trace(name, &run, error))
-        return false;
-    cut->selection = selection;
-    if (!tare_archive_open(&cut->archive, run.anchor, NULL, NULL, error) ||
-        !select_ticks(cut->selection, &cut->archive, &cut->from, &cut->to, error))
-        return false;
-    cut->uses_scope = g_new0(bool, cut->archive.definitions.scopes->len);
-    init_partners(&cut->partners, &cut->archive.definitions, cut->selection);
-    return survey(cut, run.anchor, error);
+static void fold_event(void *import, const struct tare_event *event, G_GNUC_UNUSED uint64_t message) {
+    tare_import_event(import, event);
 }
 
-void clear_cut(Cut *cut) {
-    if (!cut->selection)
-        return;
-    tare_archive_close(&cut->archive);
-    clear_partners(&cut->partners);
-    g_free(cut->uses_scope);
+void read_cut_profile(const char *name, const struct selection *selection, struct tare_profile_sink sink) {
+    Cut *cut = open_cut(name, selection);
+    struct tare_profile *profile = tare_profile_new();
+    profile->run = tare_describe_archive(cut->archive);
+    TARE_FOR_EACH (const uint32_t, location, cut->locations) {
+        struct tare_import import = {cut->archive, *location, profile, NULL};
+        tare_import_open(&import);
+        walk_cut(cut, *location, fold_event, &import);
+        tare_import_close(&import);
+    }
+    tare_profile_send(profile, sink);
 }

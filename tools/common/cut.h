@@ -5,22 +5,19 @@
 #define TARE_TOOLS_CUT_H
 
 #include "common/partners.h"
-#include "common/run.h"
 
 typedef struct {
-    struct tare_archive archive;
+    struct tare_archive *archive;
     const struct selection *selection;
+    GArray *locations; // the numbers of those that are selected
     uint64_t from, to;
     bool is_for_otf2; // the caller sets this, if switches of tasks need no enters and leaves
     bool *uses_scope; // by its number
     struct partners partners;
 } Cut;
 
-void clear_cut(Cut *cut);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Cut, clear_cut)
-
 // Reads the trace once, up to the end of the cut.
-bool open_cut(Cut *cut, const char *name, const struct selection *selection, GError **error);
+Cut *open_cut(const char *name, const struct selection *selection);
 
 // `message` is the same for a send and its receive, and otherwise 0.
 typedef void event_sink(void *context, const struct tare_event *event, uint64_t message);
@@ -29,7 +26,6 @@ typedef void event_sink(void *context, const struct tare_event *event, uint64_t 
 void walk_cut(Cut *cut, uint32_t location, event_sink *sink, void *context);
 
 // The profile of the calls that the trace has in the cut.
-bool read_cut_profile(const Run *run, const struct selection *selection, struct tare_profile_sink sink,
-                      GError **error);
+void read_cut_profile(const char *name, const struct selection *selection, struct tare_profile_sink sink);
 
 #endif

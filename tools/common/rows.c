@@ -1,7 +1,5 @@
 #include "common/rows.h"
 
-#include <math.h>
-
 GHashTable *new_row_index(void) {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
@@ -31,15 +29,25 @@ int by_count_member(const void *a, const void *b, void *offset) {
     return TARE_COMPARE(G_STRUCT_MEMBER(uint64_t, b, offset), G_STRUCT_MEMBER(uint64_t, a, offset));
 }
 
-json_t *describe_row(const struct listing *listing, uint32_t index) {
-    return listing->describe(listing->context, row_at(listing->rows, index));
+int by_rising_real(const void *a, const void *b) {
+    return TARE_COMPARE(*(const double *)a, *(const double *)b);
 }
 
-json_t *describe_rows(const struct listing *listing) {
-    json_t *rows = json_array();
-    for (uint32_t i = 0; i < listing->rows->len; i++)
-        json_array_append_new(rows, describe_row(listing, i));
-    return rows;
+int by_rising_number(const void *a, const void *b) {
+    return TARE_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+void sort_unique(GArray *rows, GCompareFunc compare) {
+    g_array_sort(rows, compare);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < rows->len; i++)
+        if (!count || compare(row_at(rows, count - 1), row_at(rows, i)) != 0)
+            memmove(row_at(rows, count++), row_at(rows, i), g_array_get_element_size(rows));
+    g_array_set_size(rows, count);
+}
+
+json_t *describe_row(const struct listing *listing, uint32_t index) {
+    return listing->describe(listing->context, row_at(listing->rows, index));
 }
 
 // Takes the value.

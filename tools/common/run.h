@@ -1,34 +1,36 @@
 // Finds what the user means by RUN: a run directory, an archive's folder or anchor file, or nothing for the
 // newest.
-#ifndef TARE_TOOLS_RUN_H
-#define TARE_TOOLS_RUN_H
+#pragma once
 
+#include "common/rows.h"
+#include "trace/otf2/reader.h"
 #include "trace/profile/import.h"
 
 typedef struct {
-    char *directory;              // NULL for another tool's archive
-    char *anchor;                 // NULL if there is no trace, or none yet
+    const char *name;             // one of the next two
+    const char *directory;        // NULL for another tool's archive
+    const char *anchor;           // NULL if there is no trace, or none yet
     struct tare_profile *profile; // if an analysis has made it already
     bool is_live;
 } Run;
 
-void clear_run(Run *run);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, clear_run)
+bool look_for_run(const char *name, Run *run, GError **error);
+// A run whose job has died is recovered first, if that is possible.
+bool look_for_finished_run(const char *name, Run *run, GError **error);
+// The anchor file of its trace.
+const char *find_trace(const char *name);
 
-bool find_run(const char *name, Run *run, GError **error);
-// The same, but a run whose job has died is recovered first, if that is possible.
-bool find_finished_run(const char *name, Run *run, GError **error);
-// The same, and it must have a trace.
-bool find_trace(const char *name, Run *run, GError **error);
+// The names of the run directories in a folder, oldest first.
+GArray *list_runs(const char *folder);
+// Appends the name of a run or an archive, or those of the runs in a folder.
+void gather_runs(GArray *names, const char *operand);
 
-static inline const char *run_name(const Run *run) {
-    return run->directory ? run->directory : run->anchor;
-}
+// The command fails if the archive cannot be opened, or when it is closed after showing damage.
+struct tare_archive *open_archive(const char *anchor);
+void close_archive(struct tare_archive *archive);
 
-// The run directories in a folder, oldest first.
-GPtrArray *list_runs(const char *folder);
+// What an operation sends, receives, reads or writes.
+uint64_t bytes_moved(const struct tare_operation *operation);
 
-// From the profile, the spool or the archive, whichever there is.
-bool read_profile(const Run *run, struct tare_profile_sink sink, GError **error);
-
-#endif
+// workers.c. Under mpirun, the ranks share an analysis; otherwise this process is alone.
+const struct tare_team *start_workers(void);

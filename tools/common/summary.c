@@ -1,26 +1,25 @@
 #include "common/summary.h"
 #include "common/cut.h"
-
-#include <math.h>
+#include "trace/finish/finish.h"
 
 const struct tare_region no_region = {.name = "", .linker_name = "", .file = ""};
 
-void clear_summary(Summary *summary) {
-    g_clear_pointer(&summary->name, g_free);
-    if (!summary->run)
-        return;
-    g_clear_pointer(&summary->run, tare_run_profile_free);
-    tare_call_tree_clear(&summary->tree);
-    TARE_FOR_EACH (struct thread_totals, thread, summary->threads)
-        tare_thread_profile_free(thread->facts);
-    GArray *arrays[] = {summary->threads, summary->values, summary->routes, summary->parameters};
-    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
-        g_array_unref(arrays[i]);
-    g_ptr_array_unref(summary->processes);
-    g_hash_table_unref(summary->index);
+void free_summary(Summary *summary) {
+    if (summary->run) {
+        tare_run_profile_free(summary->run);
+        tare_call_tree_clear(&summary->tree);
+        TARE_FOR_EACH (struct thread_totals, thread, summary->threads)
+            tare_thread_profile_free(thread->facts);
+        GArray *arrays[] = {summary->threads, summary->values, summary->routes, summary->parameters};
+        for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+            g_array_unref(arrays[i]);
+        g_ptr_array_unref(summary->processes);
+        g_hash_table_unref(summary->index);
+    }
     g_free(summary->regions);
     g_free(summary->loops);
     g_free(summary->on_thread);
+    g_free(summary);
 }
 
 static void take_run(void *context, struct tare_run_profile *run) {
@@ -132,6 +131,15 @@ static void take_process(void *context, struct tare_process_profile *process) {
         summary->incidents[i] += process->incidents[i];
 }
 
+struct place place_of_loop(const struct tare_definitions *definitions, uint32_t number) {
+    const struct tare_loop *loop = tare_loop(definitions, number);
+    return (struct place){tare_region(definitions, loop->region)->name, loop->file, loop->line};
+}
+
+json_t *describe_place(const char *key, struct place place) {
+    return JSON_OBJECT(MEMBER(key, place.function), MEMBER("file", place.file), MEMBER("line", place.line));
+}
+
 const struct tare_region *caller_of(const Summary *summary, uint32_t path) {
     do
         path = path_at(summary, path)->parent;
@@ -147,10 +155,7 @@ char *path_name(const Summary *summary, uint32_t path, const char *separator) {
 }
 
 uint32_t count_threads(const Summary *summary) {
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < summary->threads->len; i++)
-        count += !thread_at(summary, i)->is_device;
-    return count;
+    return (uint32_t)SUM(i, summary->threads->len, !thread_at(summary, i)->is_device);
 }
 
 const char *mode_name(const struct tare_run_profile *run) {
@@ -177,15 +182,12 @@ static void add_up_regions(Summary *summary) {
 static int by_rank_and_thread(const void *a, const void *b) {
     const struct tare_thread_profile *left = ((const struct thread_totals *)a)->facts,
                                      *right = ((const struct thread_totals *)b)->facts;
-    return left->rank != right->rank ? TARE_COMPARE(left->rank, right->rank)
-                                     : TARE_COMPARE(left->thread, right->thread);
+    return TARE_COMPARE(left->rank, right->rank) ?: TARE_COMPARE(left->thread, right->thread);
 }
 
 static int by_falling_bytes(const void *a, const void *b) {
     const struct route *left = a, *right = b;
-    return left->bytes != right->bytes
-               ? TARE_COMPARE(right->bytes, left->bytes)
-               : TARE_COMPARE(tare_pair(left->from, left->to), tare_pair(right->from, right->to));
+    return TARE_COMPARE(right->bytes, left->bytes) ?: TARE_COMPARE(left->from, right->from) ?: TARE_COMPARE(left->to, right->to);
 }
 
 static void measure_runtime(Summary *summary) {
@@ -203,15 +205,27 @@ static void measure_runtime(Summary *summary) {
     summary->raw_runtime = MAX(raw_last - raw_first, 0);
 }
 
-static bool load(Summary *summary, const Run *run, const struct selection *selection, bool in_outline,
-                 GError **error) {
-    *summary = (Summary){.name = g_strdup(run_name(run)), .is_live = run->is_live, .selection = selection};
-    const struct tare_profile_sink sink = {take_run, take_thread, take_process, summary, in_outline};
-    if (!(selection && selection->has_window ? read_cut_profile(run, selection, sink, error)
-                                             : read_profile(run, sink, error)))
+// From the profile, the spool or the archive, whichever there is.
+static bool read_profile(const Summary *summary, struct tare_profile_sink sink, GError **error) {
+    const Run *run = &summary->source;
+    if (summary->selection->has_window)
+        read_cut_profile(run->name, summary->selection, sink);
+    else if (run->profile && run->profile->run)
+        tare_profile_send(run->profile, sink);
+    else if (!(run->directory ? tare_run_read_profile(run->directory, sink, error)
+                              : tare_profile_from_archive(run->anchor, sink, error)))
         return false;
-    if (selection && selection->ranks && summary->threads->len == 0)
-        return tare_fail(error, "%s has none of these ranks", summary->name);
+    return !summary->selection->ranks || summary->threads->len ||
+           tare_fail(error, "%s has none of these ranks", run->name);
+}
+
+Summary *read_summary(const Run *run, const struct selection *selection, bool in_outline, GError **error) {
+    static const struct selection everything = {.to = INFINITY};
+    g_autoptr(Summary) summary = NEW(Summary, *run, .selection = selection ? selection : &everything);
+    if (!read_profile(summary,
+                      (struct tare_profile_sink){take_run, take_thread, take_process, summary, in_outline},
+                      error))
+        return NULL;
     // What the user gave on the command line wins over what the program said.
     TARE_FOR_EACH (const struct tare_parameter, parameter, summary->run->parameters)
         tare_set_parameter(summary->parameters, *parameter);
@@ -223,13 +237,13 @@ static bool load(Summary *summary, const Run *run, const struct selection *selec
     tare_link_call_tree(&summary->tree);
     add_up_regions(summary);
     measure_runtime(summary);
-    return true;
+    return g_steal_pointer(&summary);
 }
 
-bool load_summary(Summary *summary, const Run *run, const struct selection *selection, GError **error) {
-    return load(summary, run, selection, false, error);
-}
-
-bool load_outline(Summary *summary, const Run *run, GError **error) {
-    return load(summary, run, NULL, true, error);
+Summary *load_summary(const char *name, const struct selection *selection) {
+    Run run = {0};
+    Summary *summary;
+    MUST(look_for_finished_run(name, &run, &failure) &&
+         (summary = read_summary(&run, selection, false, &failure)));
+    return summary;
 }

@@ -2,9 +2,8 @@
 #ifndef TARE_TOOLS_SUMMARY_H
 #define TARE_TOOLS_SUMMARY_H
 
-#include "common/rows.h"
-#include "common/run.h"
 #include "common/selection.h"
+#include "common/text.h"
 
 struct region_totals {
     double counted_from; // INFINITY if it was always timed
@@ -24,14 +23,12 @@ struct route {
 };
 
 struct thread_totals {
-    struct tare_thread_profile *facts; // without its tree and its counts, which have gone into the sums
-    double
-        by_kind[TARE_REGION_KIND_COUNT]; // exclusive time; all of the user's code is under TARE_REGION_USER
+    struct tare_thread_profile *facts;      // without its tree and its counts, which have gone into the sums
+    double by_kind[TARE_REGION_KIND_COUNT]; // exclusive; all of the user's code is under TARE_REGION_USER
 };
 
 typedef struct {
-    char *name;
-    bool is_live;
+    Run source;
     const struct selection *selection;
     struct tare_run_profile *run;
     struct tare_definitions definitions; // the run's
@@ -48,13 +45,12 @@ typedef struct {
     double *on_thread; // by region, while a thread is added
 } Summary;
 
-void clear_summary(Summary *summary);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Summary, clear_summary)
-
-// `selection` may be NULL.
-bool load_summary(Summary *summary, const Run *run, const struct selection *selection, GError **error);
-// Only the facts of the run, and the lives of its threads.
-bool load_outline(Summary *summary, const Run *run, GError **error);
+// `selection` may be NULL. An outline has only the facts of the run, and the lives of its threads.
+Summary *read_summary(const Run *run, const struct selection *selection, bool in_outline, GError **error);
+// The same, for what the user named. The command fails if it cannot be read.
+Summary *load_summary(const char *name, const struct selection *selection);
+void free_summary(Summary *summary);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summary, free_summary)
 
 static inline struct tare_call_path *path_at(const Summary *summary, uint32_t index) {
     return tare_path(&summary->tree, index);
@@ -82,6 +78,22 @@ static inline double total_time(const Summary *summary) {
 static inline bool is_users(const struct tare_region *region) {
     return region->kind <= TARE_REGION_USER;
 }
+
+// A line of source, and the function that it is in. Its texts are interned.
+struct place {
+    const char *function, *file;
+    uint32_t line;
+};
+
+static inline struct place place_of(const struct tare_region *region) {
+    return (struct place){region->name, region->file, region->line};
+}
+
+struct place place_of_loop(const struct tare_definitions *definitions, uint32_t loop);
+// "grid.c:88"
+#define format_source(place) format_place((place).file, (place).line)
+// With "file" and "line", and the function under `key`.
+json_t *describe_place(const char *key, struct place place);
 
 // It has empty texts.
 extern const struct tare_region no_region;

@@ -1,17 +1,27 @@
 #include "common/text.h"
 
-#include <math.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 enum { USUAL_WIDTH = 120, NARROWEST_NAMES = 16, GAP = 2 };
 
+// The text of a function's `pattern` and further arguments. The caller frees it.
+#define FORMATTED(pattern)                                                                                   \
+    ({                                                                                                       \
+        va_list arguments;                                                                                   \
+        va_start(arguments, pattern);                                                                        \
+        char *formatted = g_strdup_vprintf(pattern, arguments);                                              \
+        va_end(arguments);                                                                                   \
+        formatted;                                                                                           \
+    })
+
 const char *format(const char *pattern, ...) {
-    va_list arguments;
-    va_start(arguments, pattern);
-    g_autofree char *text = g_strdup_vprintf(pattern, arguments);
-    va_end(arguments);
+    g_autofree char *text = FORMATTED(pattern);
     return tare_intern(text);
+}
+
+const char *take_text(GString *text) {
+    g_autofree char *characters = g_string_free(text, false);
+    return tare_intern(characters);
 }
 
 static const char *with_unit(double value, double step, const char *const *units) {
@@ -28,12 +38,12 @@ const char *format_seconds(double seconds) {
                : with_unit(seconds * 1e9, 1000, (const char *[]){"ns", "us", "ms", "s", NULL});
 }
 
-const char *format_bytes(double bytes) {
+const char *(format_bytes)(double bytes) {
     return fabs(bytes) < 1000 ? format("%.0f B", bytes)
                               : with_unit(bytes / 1000, 1000, (const char *[]){"kB", "MB", "GB", "TB", NULL});
 }
 
-const char *format_count(double count) {
+const char *(format_count)(double count) {
     g_autoptr(GString) digits = g_string_new(format("%.0f", count));
     for (gssize at = (gssize)digits->len - 3; at > (count < 0); at -= 3)
         g_string_insert_c(digits, at, ',');
@@ -55,24 +65,28 @@ const char *format_parameter(const struct tare_parameter *parameter) {
                            : format_real(parameter->number, 15 + (parameter->number >= 1e15));
 }
 
-const char *format_parameters(const GArray *parameters) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    TARE_FOR_EACH (const struct tare_parameter, parameter, parameters)
-        g_string_append_printf(text, "%s%s=%s", text->len ? "," : "", parameter->name,
-                               format_parameter(parameter));
-    return tare_intern(text->str);
-}
-
 const char *join_texts(const GArray *texts, const char *separator, const char *(*show)(const char *text)) {
-    g_autoptr(GString) all = g_string_new(NULL);
-    for (uint32_t i = 0; i < texts->len; i++)
-        g_string_append_printf(all, "%s%s", i ? separator : "", show(g_array_index(texts, const char *, i)));
-    return tare_intern(all->str);
+    return JOIN(i, texts->len, separator, show(g_array_index(texts, const char *, i)));
 }
 
-const char *format_place(const char *file, json_int_t line) {
-    const char *name = strrchr(file, '/') ? strrchr(file, '/') + 1 : file;
-    return *file && line ? format("%s:%lld", name, line) : "";
+const char *format_place(const char *file, uint32_t line) {
+    return *file && line ? format("%s:%u", basename(file), line) : "";
+}
+
+const char *format_ranges(GArray *numbers, const char *separator, uint32_t most) {
+    sort_unique(numbers, by_rising_number);
+    const uint32_t *sorted = (const uint32_t *)numbers->data;
+    GString *text = g_string_new(NULL);
+    uint32_t i = 0;
+    for (; i < numbers->len && most--; i++) {
+        g_string_append_printf(text, "%s%u", i ? separator : "", sorted[i]);
+        const uint32_t first = i;
+        while (i + 1 < numbers->len && sorted[i + 1] == sorted[i] + 1)
+            i++;
+        if (i > first)
+            g_string_append_printf(text, "-%u", sorted[i]);
+    }
+    return format(i < numbers->len ? "%s, ... (%u in all)" : "%s", take_text(text), numbers->len);
 }
 
 static size_t width_of(const char *text) {
@@ -127,12 +141,12 @@ const char *shorten(const char *name, size_t width) {
                          "std::string", 0);
         g_string_replace(text, "(anonymous namespace)::", "", 0);
     }
-    static const struct {
-        const char *brackets;
-        int depth;
-    } steps[] = {{"<>", 1}, {"<>", 0}, {"()", 0}};
-    for (size_t i = 0; i < G_N_ELEMENTS(steps) && width_of(text->str) > width; i++)
-        elide(text, steps[i].brackets, steps[i].depth);
+    if (width_of(text->str) > width)
+        elide(text, "<>", 1);
+    if (width_of(text->str) > width)
+        elide(text, "<>", 0);
+    if (width_of(text->str) > width)
+        elide(text, "()", 0);
     const long length = g_utf8_strlen(text->str, -1);
     for (long keep = MIN(length, (long)width) - 3; width_of(text->str) > width && keep > 0; keep--) {
         const char *head_end = g_utf8_offset_to_pointer(text->str, keep / 3),
@@ -161,8 +175,8 @@ void print_heading(const char *text) {
     printf(bold ? "\n\033[1m%s\033[0m\n" : "\n%s\n", safe);
 }
 
-void print_paragraph(const char *lead, const char *text) {
-    g_autofree char *safe = printable(text);
+void print_paragraph(const char *lead, const char *pattern, ...) {
+    g_autofree char *text = FORMATTED(pattern), *safe = printable(text);
     g_auto(GStrv) words = g_strsplit(safe, " ", -1);
     const size_t indent = strlen(lead), width = terminal_width();
     size_t column = indent;
@@ -178,19 +192,16 @@ void print_paragraph(const char *lead, const char *text) {
     putchar('\n');
 }
 
-void add_sentence(GArray *sentences, const char *sentence) {
-    g_array_append_val(sentences, sentence);
+void add_sentence(GArray *sentences, const char *pattern, ...) {
+    g_autofree char *text = FORMATTED(pattern);
+    APPEND(sentences, const char *, tare_intern(text));
 }
 
 void print_sentences(const char *heading, const GArray *sentences) {
     if (sentences->len)
         print_heading(heading);
     TARE_FOR_EACH (const char *, sentence, sentences)
-        print_paragraph("  - ", *sentence);
-}
-
-const char *title(const char *text, size_t rows, size_t most_rows) {
-    return rows > most_rows ? format("%s (%zu of %zu)", text, most_rows, rows) : text;
+        print_paragraph("  - ", "%s", *sentence);
 }
 
 struct table {
@@ -200,8 +211,8 @@ struct table {
 };
 
 struct table *new_table(const char *headings) {
-    struct table *table = g_new(struct table, 1);
-    *table = (struct table){g_strsplit(headings, "|", -1), 0, g_ptr_array_new_with_free_func(g_free)};
+    struct table *table =
+        NEW(struct table, g_strsplit(headings, "|", -1), 0, g_ptr_array_new_with_free_func(g_free));
     for (char **heading = table->headings; *heading; heading++, table->columns++)
         add_cell(table, *heading + strspn(*heading, "<*!"));
     return table;
@@ -271,23 +282,6 @@ void print_table(struct table *table, const char *title) {
     g_free(table);
 }
 
-struct sortable {
-    double key;
-    json_t *value;
-};
-
-static int by_falling_key(const void *a, const void *b) {
-    const double left = ((const struct sortable *)a)->key, right = ((const struct sortable *)b)->key;
-    return (left < right) - (left > right);
-}
-
-void sort_by(json_t *array, const char *key) {
-    g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct sortable));
-    json_t *row;
-    size_t i;
-    json_array_foreach(array, i, row)
-        g_array_append_val(rows, ((struct sortable){fabs(number_at(row, key)), json_incref(row)}));
-    g_array_sort(rows, by_falling_key);
-    for (i = 0; i < rows->len; i++)
-        json_array_set_new(array, i, g_array_index(rows, struct sortable, i).value);
+void print_first_rows(struct table *table, const char *title, const GArray *rows, size_t most) {
+    print_table(table, rows->len > most ? format("%s (%zu of %u)", title, most, rows->len) : title);
 }

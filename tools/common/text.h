@@ -8,27 +8,34 @@
 // The strings that these return last until the program ends.
 G_GNUC_PRINTF(1, 2) const char *format(const char *pattern, ...);
 const char *format_seconds(double seconds);
-const char *format_count(double count);
-const char *format_bytes(double bytes);
+const char *format_count(double count), *format_bytes(double bytes);
+#define format_count(count) format_count((double)(count))
+#define format_bytes(bytes) format_bytes((double)(bytes))
 const char *format_percent(double part, double whole);
 // With this many digits; or "NaN", "Infinity" or "-Infinity".
 const char *format_real(double value, int digits);
 const char *format_parameter(const struct tare_parameter *parameter);
-// "n=400,solver=cg"
-const char *format_parameters(const GArray *parameters);
+// A text for each `index` below `count`, joined.
+#define JOIN(index, count, separator, text)                                                                  \
+    take_text(TARE_GATHER(GString *, index, count, g_string_new(NULL),                                       \
+                          g_string_append(g_string_append(index##_result, index ? (separator) : ""), text)))
+const char *take_text(GString *text);
 // Each text passes through `show`.
 const char *join_texts(const GArray *texts, const char *separator, const char *(*show)(const char *text));
 // "grid.c:88", or "" if the place is unknown.
-const char *format_place(const char *file, json_int_t line);
+const char *format_place(const char *file, uint32_t line);
+// "0-3, 8". These sort the numbers and drop repeats. Past `most` ranges, or a few, the text ends in "...".
+const char *format_ranges(GArray *numbers, const char *separator, uint32_t most);
+#define format_ranks(numbers) format_ranges(numbers, ", ", 4)
 // Drops template arguments and parameters, and then the middle, until the name fits.
 const char *shorten(const char *name, size_t width);
 
 void print_heading(const char *text);
 // Wrapped to the terminal; lines after the first are indented by as much as `lead`.
-void print_paragraph(const char *lead, const char *text);
+G_GNUC_PRINTF(2, 3) void print_paragraph(const char *lead, const char *pattern, ...);
 
-// `sentences` is an array of texts that last.
-void add_sentence(GArray *sentences, const char *sentence);
+// `sentences` is an array of texts.
+G_GNUC_PRINTF(2, 3) void add_sentence(GArray *sentences, const char *pattern, ...);
 // Prints nothing if there is none.
 void print_sentences(const char *heading, const GArray *sentences);
 
@@ -40,39 +47,7 @@ void add_cell(struct table *table, const char *text);
 void add_cell_list(struct table *table, const char *const *cells);
 // Prints nothing for a table without rows. Frees it.
 void print_table(struct table *table, const char *title);
-// "Loops (15 of 40)"
-const char *title(const char *text, size_t rows, size_t most_rows);
-
-// For reading a report.
-static inline double number_at(const json_t *object, const char *key) {
-    return json_number_value(json_object_get(object, key));
-}
-
-static inline json_int_t integer_at(const json_t *object, const char *key) {
-    return json_integer_value(json_object_get(object, key));
-}
-
-static inline void add_integer(json_t *row, const char *key, json_int_t amount) {
-    json_int_t sum;
-    if (__builtin_add_overflow(integer_at(row, key), amount, &sum)) // only in a damaged profile
-        sum = INT64_MAX;
-    json_object_set_new(row, key, json_integer(sum));
-}
-
-static inline const char *text_at(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-static inline bool is_set(const json_t *object, const char *key) {
-    return json_is_true(json_object_get(object, key));
-}
-
-static inline const char *place_of(const json_t *object) {
-    return format_place(text_at(object, "file"), integer_at(object, "line"));
-}
-
-// Sorts the objects by falling magnitude of this number, and keeps the order of equals.
-void sort_by(json_t *array, const char *key);
+// The same, for the first `most` of some rows. The title is then like "Loops (15 of 40)".
+void print_first_rows(struct table *table, const char *title, const GArray *rows, size_t most);
 
 #endif

@@ -22,12 +22,13 @@ GString *bash_completion(void) {
                      "    [[ $word == = ]] && word=\n"
                      "    case $COMP_CWORD:${COMP_WORDS[1]}:$previous:$word in\n"
                      "    1:* | 2:help:*) words='--help --version");
-    EACH_COMMAND(command) g_string_append_printf(script, " %s", command->name);
+    FOR_EACH_COMMAND (command)
+        g_string_append_printf(script, " %s", command->name);
     g_string_append(script, "' ;;\n");
-    EACH_COMMAND(command) {
+    FOR_EACH_COMMAND (command) {
         g_autoptr(GString) names = g_string_new("--help");
-        EACH_OPTION(option, command) {
-            g_autofree char *choices = choices_of(option);
+        FOR_EACH_OPTION (option, command) {
+            const char *choices = choices_of(option);
             g_string_append_printf(names, " --%s", option->long_name);
             if (choices)
                 g_string_append_printf(script, "    *:%s:--%s:*) words='%s' ;;\n", command->name,
@@ -42,35 +43,29 @@ GString *bash_completion(void) {
 }
 
 static void add_quoted(GString *script, const char *text) {
-    g_autofree char *quoted = g_shell_quote(text);
-    g_string_append_printf(script, " %s", quoted);
+    g_string_append_printf(script, " %s", g_shell_quote(text));
 }
 
 static void add_zsh_option(GString *script, const GOptionEntry *option) {
     g_autoptr(GString) text = g_string_new(option->description);
     g_string_replace(text, "]", "\\]", 0);
-    g_autofree char *head =
-                        g_strdup_printf("*--%s%s[", option->long_name, option->arg_description ? "=" : ""),
-                    *choices = choices_of(option);
-    g_string_append_c(g_string_prepend(text, head), ']');
-    if (choices)
-        g_string_append_printf(text, ":value:(%s)", choices);
-    else if (option->arg_description)
-        g_string_append(text, takes_path(option) ? ":path:_files" : ":value: ");
-    add_quoted(script, text->str);
+    const char *choices = choices_of(option), *value = !option->arg_description ? ""
+                                                       : takes_path(option)     ? ":path:_files"
+                                                                                : ":value: ";
+    add_quoted(script, format("*--%s%s[%s]%s", option->long_name, *value ? "=" : "", text->str,
+                              choices ? format(":value:(%s)", choices) : value));
 }
 
 GString *zsh_completion(void) {
     GString *script = g_string_new("#compdef tare\nlocal -a names=(");
-    EACH_COMMAND(command) {
-        g_autofree char *entry = g_strconcat(command->name, ":", command->summary, NULL);
-        add_quoted(script, entry);
-    }
+    FOR_EACH_COMMAND (command)
+        add_quoted(script, format("%s:%s", command->name, command->summary));
     g_string_append(script, ")\n((CURRENT == 2)) && { _describe command names; return }\n"
                             "shift words\n((CURRENT--))\ncase $words[1] in\n");
-    EACH_COMMAND(command) {
+    FOR_EACH_COMMAND (command) {
         g_string_append_printf(script, "%s) _arguments --help", command->name);
-        EACH_OPTION(option, command) add_zsh_option(script, option);
+        FOR_EACH_OPTION (option, command)
+            add_zsh_option(script, option);
         g_string_append(script, " '*:file:_files' ;;\n");
     }
     return g_string_append(script, "esac\n");
@@ -78,18 +73,16 @@ GString *zsh_completion(void) {
 
 GString *fish_completion(void) {
     GString *script = g_string_new(NULL);
-    EACH_COMMAND(command) {
+    FOR_EACH_COMMAND (command) {
         g_string_append_printf(script, "complete -c tare -n __fish_use_subcommand -f -a %s -d",
                                command->name);
         add_quoted(script, command->summary);
-        EACH_OPTION(option, command) {
-            g_autofree char *choices = choices_of(option);
+        FOR_EACH_OPTION (option, command) {
+            const char *choices = choices_of(option);
+            const char *value = !option->arg_description ? "" : takes_path(option) ? " -r" : " -x";
             g_string_append_printf(script,
                                    "\ncomplete -c tare -n '__fish_seen_subcommand_from %s' -l %s%s -d",
-                                   command->name, option->long_name,
-                                   !option->arg_description ? ""
-                                   : takes_path(option)     ? " -r"
-                                                            : " -x");
+                                   command->name, option->long_name, value);
             add_quoted(script, option->description);
             if (choices)
                 g_string_append_printf(script, " -a '%s'", choices);

@@ -19,11 +19,10 @@ static void add_item(GString *page, const char *term, const char *meaning) {
 
 static void add_options(GString *page, const struct command *command) {
     g_string_append(page, ".SH OPTIONS\n");
-    EACH_OPTION(option, command) {
+    FOR_EACH_OPTION (option, command) {
         const char letter[] = {'-', option->short_name, ',', ' ', '\0'};
-        g_autofree char *term =
-            g_strconcat(option->short_name ? letter : "", "--", option->long_name,
-                        option->arg_description ? " " : "", option->arg_description, NULL);
+        const char *term = g_strconcat(option->short_name ? letter : "", "--", option->long_name,
+                                       option->arg_description ? " " : "", option->arg_description, NULL);
         add_item(page, term, option->description);
     }
     add_item(page, "-h, --help", "Show the options and examples");
@@ -31,10 +30,8 @@ static void add_options(GString *page, const struct command *command) {
 
 static void add_overview(GString *page) {
     g_string_append(page, ".SH COMMANDS\n");
-    EACH_COMMAND(command) {
-        g_autofree char *term = g_strdup_printf("tare-%s(1)", command->name);
-        add_item(page, term, command->summary);
-    }
+    FOR_EACH_COMMAND (command)
+        add_item(page, format("tare-%s(1)", command->name), command->summary);
     g_string_append(page, ".SH ENVIRONMENT\nA measured program reads the TARE_ variables.\n");
 #define X(name, flag, argument, help) add_item(page, "TARE_" #name "=" argument, help);
     TARE_OPTIONS(X)
@@ -43,10 +40,10 @@ static void add_overview(GString *page) {
 }
 
 GString *manual_page(const struct command *command) {
-    g_autofree char *name = g_strjoin("-", "tare", command ? command->name : NULL, NULL),
-                    *title = g_ascii_strup(name, -1),
-                    *synopsis = g_strjoin(" ", "tare", command ? command->name : "COMMAND", "[OPTION...]",
-                                          command ? command->operands : NULL, NULL);
+    const char *name = g_strjoin("-", "tare", command ? command->name : NULL, NULL),
+               *title = g_ascii_strup(name, -1),
+               *synopsis = g_strjoin(" ", "tare", command ? command->name : "COMMAND", "[OPTION...]",
+                                     command ? command->operands : NULL, NULL);
     GString *page = g_string_new(NULL);
     g_string_printf(
         page, ".TH %s 1 \"\" \"Tare " TARE_VERSION "\"\n.ad l\n.nh\n.SH NAME\n%s \\- %s\n.SH SYNOPSIS\n",

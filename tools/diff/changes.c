@@ -1,6 +1,14 @@
 #include "diff/changes.h"
 
-#include <math.h>
+const struct section_form sections[SECTIONS] = {
+    [OF_REGIONS] = {"regions", NULL, NULL, "Regions", "Change|By|Exclusive|<Why|*Region|<Source"},
+    [OF_PATHS] = {"callpaths", NULL, NULL, "Call paths", "Change|By|Time|<Why|*Path|<Source"},
+    [OF_CALLS] = {"calls", NULL, "calls", "Calls", "Change|By|Calls|*Region|<Source"},
+    [OF_LOOPS] = {"loops", "entries", "iterations", "Loops",
+                  "Change|By|Iterations|Entries|*Function|<Source"},
+    [OF_MESSAGES] = {"messages", "count", "bytes", "Messages", "Change|By|Bytes|Messages|<Kind|<Ranks"},
+    [OF_COUNTERS] = {"counters", NULL, "values", "Counters", "Change|By|Value|<Counter|*Region|<Source"},
+};
 
 const char *cause_name(const struct difference *row) {
     static const char *const names[][2] = {[NEW] = {"new", "new"},
@@ -15,7 +23,7 @@ const char *cause_name(const struct difference *row) {
 GArray *names_on_path(const struct item *path) {
     GArray *names = NEW_ROWS(const char *);
     for (; path; path = path->parent)
-        g_array_prepend_val(names, path->name);
+        g_array_prepend_val(names, path->place.function);
     return names;
 }
 
@@ -56,11 +64,10 @@ static void explain(Changes *changes, struct difference *row) {
 
 static void add_difference(Changes *changes, enum section section, const struct item *item,
                            enum measure measure, struct change change) {
-    const struct item *placed = item;
-    while (!placed->line && placed->parent)
-        placed = placed->parent;
-    struct difference row = {item,   (placed->line ? placed : item)->file, placed->line, measure,
-                             change, .delta = change.b - change.a};
+    struct difference row = {item, item->place, measure, change, .delta = change.b - change.a};
+    for (const struct item *caller = item->parent; caller && !row.place.line; caller = caller->parent)
+        if (caller->place.line)
+            row.place = (struct place){item->place.function, caller->place.file, caller->place.line};
     for (enum side side = A; side < SIDES; side++)
         row.counts[side] = mean_of(changes->comparison, side, series(item, COUNT));
     if (section <= OF_PATHS)
@@ -73,25 +80,24 @@ static bool is_listed(const Changes *changes, struct change change) {
 }
 
 static void list_regions(Changes *changes) {
-    const GPtrArray *items = changes->ledger.items[REGIONS];
-    const char *doubt = NULL;
+    const struct item *doubted = NULL;
     double largest = changes->judge.least_time;
-    for (uint32_t i = 0; i < items->len; i++) {
-        const struct item *item = items->pdata[i];
+    TARE_FOR_EACH_POINTER (struct item, item, changes->ledger.items[REGIONS]) {
         const struct change change = judge_time(&changes->judge, item, EXCLUSIVE);
         if (is_listed(changes, change))
             add_difference(changes, OF_REGIONS, item, EXCLUSIVE, change);
         if (!change.stands_out && fabs(change.b - change.a) > largest) {
             largest = fabs(change.b - change.a);
-            doubt = format(
-                "The largest difference that may be noise is %s in %s, where about %s would stand out.",
-                format_seconds(largest), shorten(item->name, 60), format_seconds(change.noise));
+            doubted = item;
         }
         for (enum side side = A; side < SIDES; side++)
             changes->total_time[side] += mean_of(changes->comparison, side, series(item, EXCLUSIVE));
     }
-    if (doubt)
-        add_sentence(changes->notes, doubt);
+    if (doubted)
+        add_sentence(changes->notes,
+                     "The largest difference that may be noise is %s in %s, where about %s would stand out.",
+                     format_seconds(largest), shorten(doubted->place.function, 60),
+                     format_seconds(judge_time(&changes->judge, doubted, EXCLUSIVE).noise));
 }
 
 // A change that is spread over many callees shows only in the inclusive time of the deepest path above them.
@@ -116,18 +122,15 @@ static void list_paths(Changes *changes) {
     }
 }
 
-static bool all_runs_have(const Comparison *comparison, const char *counter) {
-    bool have = true;
-    for (uint32_t run = 0; run < comparison->repeats->len; run++)
-        have &= g_ptr_array_find(repeat_at(comparison, run)->summary.definitions.counters, counter, NULL);
-    return have;
+static bool some_run_lacks(const Comparison *comparison, const char *counter) {
+    return ANY(run, comparison->count,
+               !g_ptr_array_find(comparison->repeats[run].summary->definitions.counters, counter, NULL));
 }
 
 static void list_counts(Changes *changes, enum section section, enum subject subject, enum measure measure) {
     const GPtrArray *items = changes->ledger.items[subject];
-    for (uint32_t i = 0; i < items->len; i++) {
-        const struct item *item = items->pdata[i];
-        if (subject == COUNTERS && !all_runs_have(changes->comparison, item->counter))
+    TARE_FOR_EACH_POINTER (struct item, item, items) {
+        if (subject == COUNTERS && some_run_lacks(changes->comparison, item->counter))
             continue;
         const struct change count = judge_count(&changes->judge, series(item, COUNT), items->len);
         struct change change = (subject == COUNTERS ? judge_counter : judge_count)(
@@ -143,21 +146,21 @@ static void note_repeats(Changes *changes, enum side side) {
         [PARAMETERS] = "parameters", [RANKS] = "ranks", [COMPILERS] = "compilers", [REVISION] = "revision"};
     const Comparison *comparison = changes->comparison;
     bool varies[FACTS] = {0};
-    changes->facts[side] = facts_of(&first_repeat(comparison, side)->summary);
-    for (uint32_t run = first_of(comparison, side); run < end_of(comparison, side); run++) {
-        const Summary *summary = &repeat_at(comparison, run)->summary;
+    changes->facts[side] = facts_of(first_repeat(comparison, side)->summary);
+    FOR_EACH_RUN (run, comparison, side) {
+        const Summary *summary = comparison->repeats[run].summary;
         const struct facts facts = facts_of(summary);
         for (enum fact fact = 0; fact < FACTS; fact++)
             varies[fact] |= facts.texts[fact] != changes->facts[side].texts[fact];
         if (!summary->run->is_complete)
-            add_sentence(changes->notes,
-                         format("%s is incomplete, so it may lack part of the work.", summary->name));
+            add_sentence(changes->notes, "%s is incomplete, so it may lack part of the work.",
+                         summary->source.name);
         changes->runtimes[run] = summary->runtime;
     }
     for (enum fact fact = 0; fact < FACTS; fact++)
         if (varies[fact] && settings[fact])
-            add_sentence(changes->notes, format("The runs of %c count as repeats, but differ in their %s.",
-                                                "AB"[side], settings[fact]));
+            add_sentence(changes->notes, "The runs of %c count as repeats, but differ in their %s.",
+                         "AB"[side], settings[fact]);
 }
 
 static void note_method(const Changes *changes) {
@@ -169,25 +172,25 @@ static void note_method(const Changes *changes) {
         add_sentence(notes,
                      "Times and counts are sums over all ranks, which perfect strong scaling keeps equal. "
                      "For weak scaling use --per-rank.");
-    if (comparison->repeats->len == SIDES)
+    if (comparison->count == SIDES)
         add_sentence(notes,
-                     format("With one run on each side, times are taken to vary by %g%% (--noise), and "
-                            "counts not at all. Repeats measure both, and show smaller changes.",
-                            100 * comparison->noise));
+                     "With one run on each side, times are taken to vary by %g%% (--noise), and "
+                     "counts not at all. Repeats measure both, and show smaller changes.",
+                     100 * comparison->noise);
     if (fabs(log(changes->judge.common_factor)) > 0.05)
         add_sentence(notes,
-                     format("The typical region takes %.2f times as long in B. A factor that all share "
-                            "may come from the machine.",
-                            changes->judge.common_factor));
+                     "The typical region takes %.2f times as long in B. A factor that all share "
+                     "may come from the machine.",
+                     changes->judge.common_factor);
     if (changes->waiting == UNKNOWN)
         add_sentence(notes,
                      "Not every run has a whole trace, so all time in communication and synchronisation "
                      "counts as waiting.");
 }
 
-void find_changes(Changes *changes, const Comparison *comparison) {
-    *changes = (Changes){comparison, .runtimes = g_new(double, comparison->repeats->len),
-                         .notes = NEW_ROWS(const char *)};
+Changes *find_changes(const Comparison *comparison) {
+    Changes *changes = NEW(Changes, comparison, .runtimes = g_new(double, comparison->count),
+                           .notes = NEW_ROWS(const char *));
     for (enum section section = 0; section < SECTIONS; section++)
         changes->sections[section] = NEW_ROWS(struct difference);
     fill_ledger(&changes->ledger, comparison);
@@ -204,15 +207,5 @@ void find_changes(Changes *changes, const Comparison *comparison) {
     for (enum section section = 0; section < SECTIONS; section++)
         SORT_ROWS(changes->sections[section], struct difference, delta);
     note_method(changes);
-}
-
-void clear_changes(Changes *changes) {
-    for (enum section section = 0; section < SECTIONS; section++)
-        g_array_unref(changes->sections[section]);
-    g_array_unref(changes->notes);
-    g_clear_pointer(&changes->failures, g_array_unref);
-    g_free(changes->runtimes);
-    json_decref(changes->alignment);
-    clear_judge(&changes->judge);
-    clear_ledger(&changes->ledger);
+    return changes;
 }

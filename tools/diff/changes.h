@@ -2,18 +2,21 @@
 #ifndef TARE_TOOLS_CHANGES_H
 #define TARE_TOOLS_CHANGES_H
 
-#include "diff/history.h"
+#include "diff/align.h"
 #include "diff/noise.h"
 
 // The first two are about times, and the others about counts.
 enum section { OF_REGIONS, OF_PATHS, OF_CALLS, OF_LOOPS, OF_MESSAGES, OF_COUNTERS, SECTIONS };
+extern const struct section_form {
+    const char *key, *count_key, *measure_key; // in the JSON
+    const char *title, *headings;              // in the text
+} sections[SECTIONS];
 
 enum cause { NEW, GONE, UNCHANGED, BY_CALLS_MADE, BY_EACH_CALL, BY_WAITING };
 
 struct difference {
     const struct item *item;
-    const char *file; // a library's call is shown at its caller
-    uint32_t line;
+    struct place place; // a library's call is shown at its caller
     enum measure measure;
     struct change change; // of that measure
     double delta;
@@ -32,17 +35,14 @@ typedef struct {
     double total_time[SIDES], *runtimes;
     struct change runtime;
     GArray *sections[SECTIONS];
-    GArray *notes, *failures; // sentences; `failures` is NULL without a gate
-    json_t *alignment;        // from align_traces, or NULL
+    GArray *notes, *failures;          // sentences; `failures` is NULL without a gate
+    const struct alignment *alignment; // or NULL
 } Changes;
 
-// `changes` must not be moved afterwards.
-void find_changes(Changes *changes, const Comparison *comparison);
-void clear_changes(Changes *changes);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Changes, clear_changes)
-
-// Whether B is no regression. The limits are percentages; a negative one is not checked.
-bool passes_gate(Changes *changes, double total_limit, double region_limit);
+Changes *find_changes(const Comparison *comparison);
+// Fills in `failures`, which stays empty if B is no regression. The limits are percentages; a negative one is
+// not checked.
+void apply_gate(Changes *changes, double total_limit, double region_limit);
 
 const char *cause_name(const struct difference *row);
 // The names on a call path, from the outermost.

@@ -1,54 +1,35 @@
 // Two sides, A and B, each of one run or of several repeats, and what is made of them (docs/comparing.md).
-#ifndef TARE_TOOLS_COMPARISON_H
-#define TARE_TOOLS_COMPARISON_H
+#pragma once
 
-#include "common/summary.h"
-#include "common/text.h"
-#include "trace/otf2/reader.h"
+#include "common/facts.h"
 
 enum side { A, B, SIDES };
 
 struct repeat {
-    Run run;
-    Summary summary;
+    Summary *summary;
     uint32_t ranks; // that are selected
     double scale;   // of its times and counts
 };
 
 typedef struct {
-    GArray *repeats; // A's, then B's
-    uint32_t first_of_b;
-    struct selection selections[SIDES];
-    char *ranks[SIDES]; // the selections as text, or NULL
-    bool across_ranks;  // the sides are different ranks
     bool per_rank, all_rows;
-    double noise; // the share by which a time is taken to vary, as far as repeats do not tell
+    double noise;           // the share by which a time is taken to vary, as far as repeats do not tell
+    struct repeat *repeats; // A's, then B's
+    uint32_t count, first[SIDES + 1]; // of all; of each side, and the end
+    const char *ranks[SIDES];         // the selections as text, or NULL
+    bool across_ranks;                // the sides are different ranks
 } Comparison;
 
-void clear_comparison(Comparison *comparison);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Comparison, clear_comparison)
+// The caller sets the first three members. `ranks` and `against` are lists for A and for B, or NULL.
+void load_comparison(Comparison *comparison, char **operands, const char *ranks, const char *against);
 
-// `ranks` and `against` are lists for A and for B, or NULL.
-bool load_comparison(Comparison *comparison, char **operands, const char *ranks, const char *against,
-                     GError **error);
+#define FOR_EACH_RUN(run, comparison, side)                                                                  \
+    for (uint32_t run = (comparison)->first[side]; run < (comparison)->first[(side) + 1]; run++)
 
-static inline struct repeat *repeat_at(const Comparison *comparison, uint32_t index) {
-    return &g_array_index(comparison->repeats, struct repeat, index);
-}
-
-static inline uint32_t first_of(const Comparison *comparison, enum side side) {
-    return side == A ? 0 : comparison->first_of_b;
-}
-
-static inline uint32_t end_of(const Comparison *comparison, enum side side) {
-    return side == A ? comparison->first_of_b : comparison->repeats->len;
+static inline uint32_t count_on(const Comparison *comparison, enum side side) {
+    return comparison->first[side + 1] - comparison->first[side];
 }
 
 static inline const struct repeat *first_repeat(const Comparison *comparison, enum side side) {
-    return repeat_at(comparison, first_of(comparison, side));
+    return &comparison->repeats[comparison->first[side]];
 }
-
-// The JSON's key "alignment", from the traces of each side's first run. NULL after an error.
-json_t *align_traces(const Comparison *comparison, GError **error);
-
-#endif

@@ -1,78 +1,77 @@
 // A comparison as JSON.
 #include "diff/changes.h"
 
-static json_t *pair(double a, double b) {
-    return JSON_ARRAY(JSON_VALUE(a), JSON_VALUE(b));
-}
-
 static json_t *with_times(json_t *row, const Comparison *comparison, struct change change,
                           const double *seconds) {
-    json_t *runs = JSON_ARRAY(json_array(), json_array());
-    for (uint32_t run = 0; run < comparison->repeats->len; run++)
-        json_array_append_new(json_array_get(runs, run >= comparison->first_of_b), json_real(seconds[run]));
-    return JSON_ADD(row, MEMBER("delta_s", change.b - change.a), MEMBER("seconds", pair(change.a, change.b)),
-                    MEMBER("noise_s", change.noise), MEMBER("significant", change.stands_out),
-                    MEMBER("runs_s", runs));
-}
-
-static json_t *describe_place(const char *key, const struct difference *row) {
-    return JSON_OBJECT(MEMBER(key, row->item->name), MEMBER("file", row->file), MEMBER("line", row->line));
+    json_t *runs = JSON_LIST(side, SIDES,
+                             JSON_LIST(i, count_on(comparison, side), seconds[comparison->first[side] + i]));
+    return JSON_ADD(row, MEMBER("delta_s", change.b - change.a),
+                    MEMBER("seconds", JSON_PAIR(change.a, change.b)), MEMBER("noise_s", change.noise),
+                    MEMBER("significant", change.stands_out), MEMBER("runs_s", runs));
 }
 
 static json_t *describe_time(const Comparison *comparison, const struct difference *row) {
     const double *iterations = row->iterations_per_call;
-    return JSON_ADD(
-        with_times(describe_place("name", row), comparison, row->change, series(row->item, row->measure)),
+    json_t *object = JSON_ADD(
+        with_times(describe_place("name", row->place), comparison, row->change,
+                   series(row->item, row->measure)),
         MEMBER("estimated", row->item->estimated), MEMBER("cause", cause_name(row)),
-        MEMBER("calls", pair(row->counts[A], row->counts[B])), MEMBER("from_calls_s", row->from_calls),
-        MEMBER("from_each_call_s", row->from_each_call), MEMBER("from_waiting_s", row->from_waiting),
-        MEMBER("iterations_per_call",
-               iterations[A] + iterations[B] > 0 ? pair(iterations[A], iterations[B]) : NULL));
+        MEMBER("calls", JSON_PAIR(row->counts[A], row->counts[B])), MEMBER("from_calls_s", row->from_calls),
+        MEMBER("from_each_call_s", row->from_each_call), MEMBER("from_waiting_s", row->from_waiting));
+    if (iterations[A] + iterations[B] > 0)
+        JSON_ADD(object, MEMBER("iterations_per_call", JSON_PAIR(iterations[A], iterations[B])));
+    return object;
 }
 
 static json_t *rank_or_null(uint32_t rank) {
     return rank == TARE_NONE ? json_null() : json_integer(rank);
 }
 
-static const struct {
-    const char *key, *count_key, *measure_key;
-} keys[SECTIONS] = {[OF_REGIONS] = {.key = "regions"},
-                    [OF_PATHS] = {.key = "callpaths"},
-                    [OF_CALLS] = {"calls", NULL, "calls"},
-                    [OF_LOOPS] = {"loops", "entries", "iterations"},
-                    [OF_MESSAGES] = {"messages", "count", "bytes"},
-                    [OF_COUNTERS] = {"counters", NULL, "values"}};
-
 static json_t *describe_difference(const Comparison *comparison, enum section section,
                                    const struct difference *row) {
     const struct item *item = row->item;
     if (section == OF_REGIONS)
         return describe_time(comparison, row);
-    if (section == OF_PATHS) {
-        g_autoptr(GArray) names = names_on_path(item);
-        return JSON_ADD(describe_time(comparison, row), MEMBER("path", tare_json_texts(names)),
+    if (section == OF_PATHS)
+        return JSON_ADD(describe_time(comparison, row), MEMBER("path", tare_json_texts(names_on_path(item))),
                         MEMBER("inclusive", (bool)(row->measure == INCLUSIVE)));
-    }
-    json_t *object = section == OF_MESSAGES
-                         ? JSON_OBJECT(MEMBER("kind", item->name), MEMBER("from", rank_or_null(item->from)),
-                                       MEMBER("to", rank_or_null(item->to)))
-                         : describe_place(section == OF_LOOPS ? "function" : "name", row);
-    if (keys[section].count_key)
-        JSON_ADD(object, MEMBER(keys[section].count_key, pair(row->counts[A], row->counts[B])));
+    json_t *object =
+        section == OF_MESSAGES
+            ? JSON_OBJECT(MEMBER("kind", row->place.function), MEMBER("from", rank_or_null(item->from)),
+                          MEMBER("to", rank_or_null(item->to)))
+            : describe_place(section == OF_LOOPS ? "function" : "name", row->place);
+    if (sections[section].count_key)
+        JSON_ADD(object, MEMBER(sections[section].count_key, JSON_PAIR(row->counts[A], row->counts[B])));
     return JSON_ADD(object, MEMBER("counter", item->counter), MEMBER("delta", row->delta),
                     MEMBER("significant", row->change.stands_out),
-                    MEMBER(keys[section].measure_key, pair(row->change.a, row->change.b)));
+                    MEMBER(sections[section].measure_key, JSON_PAIR(row->change.a, row->change.b)));
 }
 
 static json_t *describe_side(const Changes *changes, enum side side) {
     const Comparison *comparison = changes->comparison;
-    json_t *runs = json_array();
-    for (uint32_t run = first_of(comparison, side); run < end_of(comparison, side); run++)
-        json_array_append_new(runs, describe_run(&repeat_at(comparison, run)->summary));
+    const struct repeat *first = first_repeat(comparison, side);
     return JSON_OBJECT(
-        MEMBER("runs", runs),
-        MEMBER("selection", comparison->ranks[side] ? JSON_VALUE(comparison->ranks[side]) : json_null()),
-        MEMBER("ranks", first_repeat(comparison, side)->ranks), MEMBER("total_s", changes->total_time[side]));
+        MEMBER("runs", JSON_LIST(i, count_on(comparison, side), describe_run(first[i].summary))),
+        MEMBER("selection", JSON_VALUE(comparison->ranks[side]) ?: json_null()),
+        MEMBER("ranks", first->ranks), MEMBER("total_s", changes->total_time[side]));
+}
+
+static json_t *describe_parting(const struct parting_group *group) {
+    json_t *sides = json_array();
+    for (const struct parting_side *side = group->sides; side < group->sides + SIDES; side++)
+        json_array_append_new(sides, JSON_OBJECT(MEMBER("rank", side->rank), MEMBER("thread", side->thread),
+                                                 MEMBER("time_s", side->time), MEMBER("length", side->length),
+                                                 MEMBER("only", tare_json_texts(side->only))));
+    return JSON_ADD(describe_place("region", place_of(group->region)), MEMBER("step", group->step),
+                    MEMBER("after", group->after), MEMBER("sides", sides), MEMBER("count", group->count));
+}
+
+static json_t *describe_alignment(const struct alignment *all) {
+    return JSON_OBJECT(
+        MEMBER("summary", all->summary), MEMBER("places", all->places),
+        MEMBER("steps", JSON_LIST(side, SIDES, all->steps[side])),
+        MEMBER("unmatched", JSON_LIST(side, SIDES, all->unmatched[side])),
+        MEMBER("partings", JSON_ROWS(struct parting_group, group, all->groups, describe_parting(group))));
 }
 
 json_t *describe_changes(const Changes *changes) {
@@ -80,23 +79,19 @@ json_t *describe_changes(const Changes *changes) {
     json_t *settings = json_array();
     for (enum fact fact = 0; fact < FACTS; fact++)
         if (is_other_setting(changes, fact))
-            json_array_append_new(
-                settings,
-                JSON_OBJECT(MEMBER("name", fact_headings[fact]),
-                            MEMBER("values", JSON_ARRAY(JSON_VALUE(changes->facts[A].texts[fact]),
-                                                        JSON_VALUE(changes->facts[B].texts[fact])))));
+            json_array_append_new(settings,
+                                  json_pack("{ss s[ss]}", "name", fact_headings[fact], "values",
+                                            changes->facts[A].texts[fact], changes->facts[B].texts[fact]));
     json_t *document = JSON_OBJECT(
-        MEMBER("format", 1u),
-        MEMBER("sides", JSON_ARRAY(describe_side(changes, A), describe_side(changes, B))),
+        MEMBER("format", 1u), MEMBER("sides", JSON_LIST(side, SIDES, describe_side(changes, side))),
         MEMBER("settings", settings), MEMBER("per_rank", comparison->per_rank),
         MEMBER("runtime", with_times(json_object(), comparison, changes->runtime, changes->runtimes)),
         MEMBER("notes", tare_json_texts(changes->notes)));
-    for (enum section section = 0; section < SECTIONS; section++) {
-        json_t *rows = json_array();
-        TARE_FOR_EACH (const struct difference, row, changes->sections[section])
-            json_array_append_new(rows, describe_difference(comparison, section, row));
-        json_object_set_new(document, keys[section].key, rows);
-    }
-    return JSON_ADD(document, MEMBER("alignment", json_incref(changes->alignment)),
+    for (enum section section = 0; section < SECTIONS; section++)
+        json_object_set_new(document, sections[section].key,
+                            JSON_ROWS(struct difference, row, changes->sections[section],
+                                      describe_difference(comparison, section, row)));
+    return JSON_ADD(document,
+                    MEMBER("alignment", changes->alignment ? describe_alignment(changes->alignment) : NULL),
                     MEMBER("failures", changes->failures ? tare_json_texts(changes->failures) : NULL));
 }

@@ -3,24 +3,24 @@
 
 static void check(Changes *changes, const char *what, double growth, double base, double limit) {
     if (limit >= 0 && growth > base * limit / 100)
-        add_sentence(changes->failures, format("%s grew by %s (%s), and %g%% is allowed.", what,
-                                               format_seconds(growth), format_percent(growth, base), limit));
+        add_sentence(changes->failures, "%s grew by %s (%s), and %g%% is allowed.", what,
+                     format_seconds(growth), format_percent(growth, base), limit);
 }
 
-bool passes_gate(Changes *changes, double total_limit, double region_limit) {
+void apply_gate(Changes *changes, double total_limit, double region_limit) {
     const Comparison *comparison = changes->comparison;
     changes->failures = NEW_ROWS(const char *);
-    for (uint32_t run = first_of(comparison, B); run < end_of(comparison, B); run++)
-        if (!repeat_at(comparison, run)->summary.run->is_complete) // a program that died early looks fast
-            add_sentence(changes->failures,
-                         format("%s is incomplete.", repeat_at(comparison, run)->summary.name));
+    FOR_EACH_RUN (run, comparison, B)
+        if (!comparison->repeats[run].summary->run->is_complete) // a program that died early looks fast
+            add_sentence(changes->failures, "%s is incomplete.",
+                         comparison->repeats[run].summary->source.name);
     // Regions can stand out where the runtime does not. Their gains count too, as when work moves between
     // them.
     double net = 0;
     TARE_FOR_EACH (const struct difference, row, changes->sections[OF_REGIONS]) {
         net += row->change.stands_out ? row->delta : 0;
         if (row->change.stands_out && row->change.a > 0)
-            check(changes, row->item->name, row->delta, row->change.a, region_limit);
+            check(changes, row->place.function, row->delta, row->change.a, region_limit);
     }
     const struct change runtime = changes->runtime;
     if (runtime.stands_out)
@@ -30,8 +30,7 @@ bool passes_gate(Changes *changes, double total_limit, double region_limit) {
         check(changes, "The total time of the regions", net, changes->total_time[A], total_limit);
     if (total_limit >= 0 && !changes->failures->len && runtime.noise > runtime.a * total_limit / 100)
         add_sentence(changes->notes,
-                     format("Noise can hide a growth of the runtime by %s, which is more than the "
-                            "threshold. More repeats make the gate tighter.",
-                            format_percent(runtime.noise, runtime.a)));
-    return changes->failures->len == 0;
+                     "Noise can hide a growth of the runtime by %s, which is more than the "
+                     "threshold. More repeats make the gate tighter.",
+                     format_percent(runtime.noise, runtime.a));
 }

@@ -16,11 +16,11 @@ enum measure {
     MEASURES
 };
 
-// Its strings belong to the comparison, and its place is that in the last run that has it.
+// Its place is that in the last run that has it.
 struct item {
     uint32_t number; // from 1, among the items of its subject
-    const char *name, *file;
-    uint32_t line, kind, class;
+    struct place place;
+    uint32_t kind, class;
     const struct item *parent; // of a path
     const char *counter;
     uint32_t from, to; // of a route; TARE_NONE for all ranks
@@ -35,8 +35,6 @@ typedef struct {
     GHashTable *by_key[SUBJECTS], *shared_names;
     GHashTable *known_loops, *loop_partners;
 } Ledger;
-
-void clear_ledger(Ledger *ledger);
 
 void fill_ledger(Ledger *ledger, const Comparison *comparison);
 // Fills in WAITING by a replay. False if a run has no trace that can be read.
@@ -54,7 +52,7 @@ static inline bool can_wait(const struct item *item) {
 }
 
 // These give NULL if there is none.
-struct item *find_region(const Ledger *ledger, GQuark key);
+struct item *find_region(const Ledger *ledger, uint32_t key);
 struct item *find_path(const Ledger *ledger, const struct item *parent, const struct item *region);
 
 #endif

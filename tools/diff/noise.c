@@ -1,7 +1,5 @@
 #include "diff/noise.h"
 
-#include <math.h>
-
 static const double false_alarms = 0.005; // the chance that noise stands out anywhere in one table
 static const double least_share_of_total = 0.002, least_share_of_count = 0.01;
 // As parts of the comparison's `noise`: the least change that is told, and the least spread at equal pace.
@@ -14,15 +12,9 @@ static double square(double value) {
     return value * value;
 }
 
-static int rising(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 double mean_of(const Comparison *comparison, enum side side, const double *values) {
-    double sum = 0;
-    for (uint32_t run = first_of(comparison, side); run < end_of(comparison, side); run++)
-        sum += values[run];
-    return sum / (end_of(comparison, side) - first_of(comparison, side));
+    return SUM(i, count_on(comparison, side), values[comparison->first[side] + i]) /
+           count_on(comparison, side);
 }
 
 struct estimate {
@@ -35,20 +27,19 @@ struct estimate {
 // With `trim` this is Yuen's test: a fifth at each end is left out, so that one disturbed run does no harm.
 static struct estimate estimate(const Comparison *comparison, const double *values, bool trim) {
     struct estimate result = {0};
-    g_autofree double *copy = g_memdup2(values, comparison->repeats->len * sizeof *values);
+    g_autofree double *copy = g_memdup2(values, comparison->count * sizeof *values);
     for (enum side side = A; side < SIDES; side++) {
-        double *sorted = copy + first_of(comparison, side);
-        const uint32_t count = end_of(comparison, side) - first_of(comparison, side),
-                       cut = trim ? count / TRIMMED_PART : 0, kept = count - 2 * cut;
-        qsort(sorted, count, sizeof *sorted, rising);
+        double *sorted = copy + comparison->first[side];
+        const uint32_t count = count_on(comparison, side), cut = trim ? count / TRIMMED_PART : 0,
+                       kept = count - 2 * cut;
+        qsort(sorted, count, sizeof *sorted, by_rising_real);
         double excess = 0; // over the least, so that equal values give exactly that value
         for (uint32_t i = 0; i < count; i++) {
             sorted[i] = CLAMP(sorted[i], sorted[cut], sorted[count - 1 - cut]);
             excess += i >= cut && i < count - cut ? sorted[i] - sorted[cut] : 0;
         }
         result.means[side] = sorted[cut] + excess / kept;
-        for (uint32_t i = 0; i < count; i++)
-            result.squares += square(sorted[i] - result.means[side]);
+        result.squares += SUM(i, count, square(sorted[i] - result.means[side]));
         result.freedom += kept - 1;
         result.weight += 1.0 / kept;
         result.plain_weight += 1 / (count - 0.6 * cut); // trimming costs about so many runs
@@ -106,9 +97,9 @@ static double sampling_variance(const Judge *judge, const struct item *item, enu
     const Comparison *comparison = judge->comparison;
     const double sampled =
         overall_mean(comparison, series(item, measure == INCLUSIVE && item->estimated ? INCLUSIVE : SAMPLED));
-    const struct repeat *a = repeat_at(comparison, 0), *b = repeat_at(comparison, comparison->first_of_b);
+    const struct repeat *a = first_repeat(comparison, A), *b = first_repeat(comparison, B);
     return sampled * MAX(1 - sampled / judge->total_time, 0) *
-           MAX(a->scale * a->summary.sample_time, b->scale * b->summary.sample_time);
+           MAX(a->scale * a->summary->sample_time, b->scale * b->summary->sample_time);
 }
 
 struct change judge_runtime(const Judge *judge, const double *seconds) {
@@ -171,14 +162,11 @@ struct witness {
 };
 
 static GArray *find_witnesses(const Judge *judge, const GPtrArray *regions) {
-    GArray *witnesses = g_array_new(false, false, sizeof(struct witness));
-    for (uint32_t i = 0; i < regions->len; i++) {
-        const struct item *item = regions->pdata[i];
+    GArray *witnesses = NEW_ROWS(struct witness);
+    TARE_FOR_EACH_POINTER (struct item, item, regions) {
         struct witness witness = {.seconds = series(item, EXCLUSIVE)};
-        bool always_there = item->kind <= TARE_REGION_USER;
-        for (uint32_t run = 0; run < item->run_count; run++)
-            always_there &= witness.seconds[run] > judge->least_time;
-        if (!always_there)
+        if (item->kind > TARE_REGION_USER ||
+            ANY(run, item->run_count, witness.seconds[run] <= judge->least_time))
             continue;
         witness.typical = estimate(judge->comparison, witness.seconds, true);
         witness.variance = (sampling_variance(judge, item, EXCLUSIVE) + square(interruption)) /
@@ -190,39 +178,33 @@ static GArray *find_witnesses(const Judge *judge, const GPtrArray *regions) {
 
 // For ratios with this multiple of one run's variance. The region that changed may well be the largest, and
 // must not outvote the others.
-static void weigh(GArray *array, double spread, double multiple) {
-    struct witness *witnesses = (void *)array->data;
+static void weigh(GArray *witnesses, double spread, double multiple) {
     double total = 0;
-    for (uint32_t i = 0; i < array->len; i++) {
-        witnesses[i].deviation = sqrt(square(spread) + multiple * witnesses[i].variance);
-        total += witnesses[i].weight = 1 / square(witnesses[i].deviation);
+    TARE_FOR_EACH (struct witness, witness, witnesses) {
+        witness->deviation = sqrt(square(spread) + multiple * witness->variance);
+        total += witness->weight = 1 / square(witness->deviation);
     }
-    for (uint32_t i = 0; i < array->len; i++)
-        witnesses[i].weight = CLAMP((total - witnesses[i].weight) / 2, DBL_MIN, witnesses[i].weight);
+    TARE_FOR_EACH (struct witness, witness, witnesses)
+        witness->weight = CLAMP((total - witness->weight) / 2, DBL_MIN, witness->weight);
 }
 
 static double weighted_median(GArray *array) {
-    g_array_sort(array, rising);
-    const struct witness *witnesses = (const void *)array->data;
-    double rest = 0;
-    uint32_t middle = 0;
-    for (uint32_t i = 0; i < array->len; i++)
-        rest += witnesses[i].weight / 2;
-    while (middle + 1 < array->len && (rest -= witnesses[middle].weight) > 0)
-        middle++;
-    return witnesses[middle].ratio;
+    g_array_sort(array, by_rising_real);
+    const struct witness *witness = (const void *)array->data, *last = witness + array->len - 1;
+    for (double rest = SUM(i, array->len, witness[i].weight / 2); witness < last && rest > witness->weight;)
+        rest -= witness++->weight;
+    return witness->ratio;
 }
 
 // The mean of the ratios that agree with their median.
-static double consensus(GArray *array) {
-    const double median = weighted_median(array);
+static double consensus(GArray *witnesses) {
+    const double median = weighted_median(witnesses);
     double sum = 0, weight = 0;
-    for (const struct witness *witness = (void *)array->data, *end = witness + array->len; witness < end;
-         witness++) {
-        const bool agrees = fabs(witness->ratio - median) <= 2 * witness->deviation;
-        sum += agrees ? witness->weight * witness->ratio : 0;
-        weight += agrees ? witness->weight : 0;
-    }
+    TARE_FOR_EACH (const struct witness, witness, witnesses)
+        if (fabs(witness->ratio - median) <= 2 * witness->deviation) {
+            sum += witness->weight * witness->ratio;
+            weight += witness->weight;
+        }
     return sum / weight;
 }
 
@@ -252,9 +234,9 @@ static void measure_paces(Judge *judge, const GPtrArray *regions) {
     judge->spread_at_pace = MAX(median_to_deviation * weighted_median(array) / sqrt(multiple), spread);
 
     weigh(array, spread, 1);
-    judge->paces = g_new(double, comparison->repeats->len);
-    for (uint32_t run = 0; run < comparison->repeats->len; run++) {
-        const enum side side = run >= comparison->first_of_b;
+    judge->paces = g_new(double, comparison->count);
+    for (uint32_t run = 0; run < comparison->count; run++) {
+        const enum side side = run >= comparison->first[B];
         for (uint32_t i = 0; i < array->len; i++)
             witnesses[i].ratio = log(witnesses[i].seconds[run] / witnesses[i].typical.means[side]);
         judge->paces[run] = exp(consensus(array) + (side == B ? drift : 0));
@@ -263,13 +245,8 @@ static void measure_paces(Judge *judge, const GPtrArray *regions) {
 
 void prepare_judge(Judge *judge, const Ledger *ledger) {
     *judge = (Judge){.comparison = ledger->comparison, .common_factor = 1, .total_time = DBL_MIN};
-    for (uint32_t i = 0; i < ledger->items[REGIONS]->len; i++)
-        judge->total_time +=
-            overall_mean(judge->comparison, series(ledger->items[REGIONS]->pdata[i], EXCLUSIVE));
+    TARE_FOR_EACH_POINTER (struct item, item, ledger->items[REGIONS])
+        judge->total_time += overall_mean(judge->comparison, series(item, EXCLUSIVE));
     judge->least_time = least_share_of_total * judge->total_time;
     measure_paces(judge, ledger->items[REGIONS]);
-}
-
-void clear_judge(Judge *judge) {
-    g_free(judge->paces);
 }

@@ -19,8 +19,6 @@ typedef struct {
     double common_factor;  // B's pace over A's; 1 if it is not known
 } Judge;
 
-void clear_judge(Judge *judge);
-
 void prepare_judge(Judge *judge, const Ledger *ledger);
 
 // Each series has one number for each run.

@@ -15,10 +15,6 @@ static const char *lasting_name(const struct tare_region *region) {
     return region->name;
 }
 
-static const char *base_name(const char *file) {
-    return strrchr(file, '/') ? strrchr(file, '/') + 1 : file;
-}
-
 struct named {
     const char *name, *file;
     uint32_t line, region;
@@ -26,10 +22,7 @@ struct named {
 
 static int by_name_and_place(const void *a, const void *b) {
     const struct named *left = a, *right = b;
-    int order = strcmp(left->name, right->name);
-    order = order ? order : strcmp(base_name(left->file), base_name(right->file));
-    order = order ? order : strcmp(left->file, right->file);
-    return order ? order : (left->line > right->line) - (left->line < right->line);
+    return strcmp(left->name, right->name) ?: strcmp(basename(left->file), basename(right->file)) ?: strcmp(left->file, right->file) ?: TARE_COMPARE(left->line, right->line);
 }
 
 static struct named *sorted_names(const struct tare_definitions *definitions) {
@@ -44,8 +37,8 @@ static struct named *sorted_names(const struct tare_definitions *definitions) {
 
 GHashTable *find_shared_names(const Comparison *comparison) {
     GHashTable *shared = g_hash_table_new(NULL, NULL);
-    for (uint32_t run = 0; run < comparison->repeats->len; run++) {
-        const struct tare_definitions *definitions = &repeat_at(comparison, run)->summary.definitions;
+    for (uint32_t run = 0; run < comparison->count; run++) {
+        const struct tare_definitions *definitions = &comparison->repeats[run].summary->definitions;
         g_autofree struct named *names = sorted_names(definitions);
         for (uint32_t i = 1; i < definitions->regions->len; i++)
             if (names[i].name == names[i - 1].name && by_name_and_place(&names[i], &names[i - 1]))
@@ -65,16 +58,16 @@ uint32_t key_of_text(const char *interned) {
 }
 
 // Regions that share a name are told apart by the name of their file, and then by their order.
-GQuark *region_keys(GHashTable *shared_names, const struct tare_definitions *definitions) {
+uint32_t *region_keys(GHashTable *shared_names, const struct tare_definitions *definitions) {
     g_autofree struct named *names = sorted_names(definitions);
-    GQuark *keys = g_new(GQuark, definitions->regions->len + 1);
+    uint32_t *keys = g_new(uint32_t, definitions->regions->len + 1);
     for (uint32_t i = 0, order = 0; i < definitions->regions->len; i++) {
         const struct named *name = &names[i];
         const bool follows =
-            i && name->name == name[-1].name && g_str_equal(base_name(name->file), base_name(name[-1].file));
+            i && name->name == name[-1].name && g_str_equal(basename(name->file), basename(name[-1].file));
         order = follows ? order + (by_name_and_place(name, name - 1) != 0) : 0;
         keys[name->region] = key_of_text(g_hash_table_contains(shared_names, name->name)
-                                             ? format("%s\n%s\n%u", name->name, base_name(name->file), order)
+                                             ? format("%s\n%s\n%u", name->name, basename(name->file), order)
                                              : name->name);
     }
     return keys;

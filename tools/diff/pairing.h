@@ -10,11 +10,11 @@ GHashTable *find_shared_names(const Comparison *comparison);
 // A number from 1, the same for equal texts.
 uint32_t key_of_text(const char *interned);
 // For each region a key, which it has in every run. The caller frees the array.
-GQuark *region_keys(GHashTable *shared_names, const struct tare_definitions *definitions);
+uint32_t *region_keys(GHashTable *shared_names, const struct tare_definitions *definitions);
 
 struct loop_facts {
-    uint32_t number, ordinal;
-    int64_t offset; // in lines, from the start of its function
+    uint32_t ordinal, number; // the first is to sort by
+    int64_t offset;           // in lines, from the start of its function
     struct loop_totals totals;
 };
 

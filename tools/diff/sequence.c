@@ -1,6 +1,6 @@
 // A program repeats itself, so the nearest match often lies in the wrong iteration. What guides the search is
 // how many of each symbol are still to come: a side that has more of one than the other must drop some.
-#include "diff/sequence.h"
+#include "diff/align.h"
 
 struct symbol {
     uint32_t remaining;

@@ -1,8 +1,6 @@
 // A comparison for the terminal.
 #include "diff/changes.h"
 
-#include <math.h>
-
 typedef const char *formatter(double value);
 
 // A count, which need not be whole where it is a mean.
@@ -34,21 +32,11 @@ static const char *short_name(const char *name) {
     return shorten(name, 40);
 }
 
-static const struct {
-    const char *title, *headings;
-    formatter *show;
-} sections[SECTIONS] = {
-    [OF_REGIONS] = {"Regions", "Change|By|Exclusive|<Why|*Region|<Source", format_seconds},
-    [OF_PATHS] = {"Call paths", "Change|By|Time|<Why|*Path|<Source", format_seconds},
-    [OF_CALLS] = {"Calls", "Change|By|Calls|*Region|<Source", format_mean},
-    [OF_LOOPS] = {"Loops", "Change|By|Iterations|Entries|*Function|<Source", format_mean},
-    [OF_MESSAGES] = {"Messages", "Change|By|Bytes|Messages|<Kind|<Ranks", format_bytes},
-    [OF_COUNTERS] = {"Counters", "Change|By|Value|<Counter|*Region|<Source", format_mean},
-};
-
 static void add_difference(struct table *table, enum section section, const struct difference *row) {
     const struct item *item = row->item;
-    formatter *show = sections[section].show;
+    formatter *show = section <= OF_PATHS      ? format_seconds
+                      : section == OF_MESSAGES ? format_bytes
+                                               : format_mean;
     add_cells(table,
               format("%s%s%s%s", section <= OF_PATHS && item->estimated ? "~" : "", row->delta > 0 ? "+" : "",
                      show(row->delta), row->change.stands_out ? "" : "?"),
@@ -60,68 +48,55 @@ static void add_difference(struct table *table, enum section section, const stru
     else if (section != OF_CALLS)
         add_cell(table, from_to(format_mean, row->counts[A], row->counts[B]));
     g_autoptr(GArray) names = names_on_path(item);
-    add_cell(table, section != OF_PATHS ? item->name
+    add_cell(table, section != OF_PATHS ? row->place.function
                                         : format("%s%s", join_texts(names, " / ", short_name),
                                                  row->measure == INCLUSIVE ? " / *" : ""));
     if (section == OF_MESSAGES)
         add_cell(table, item->from == TARE_NONE ? "all" : format("%u to %u", item->from, item->to));
     else
-        add_cell(table, format_place(row->file, row->line));
+        add_cell(table, format_source(row->place));
 }
 
 static void print_side(const Comparison *comparison, enum side side) {
     const struct repeat *first = first_repeat(comparison, side);
-    const uint32_t more = end_of(comparison, side) - first_of(comparison, side) - 1;
+    const uint32_t more = count_on(comparison, side) - 1;
     const char *selection = comparison->ranks[side];
-    print_paragraph(side == A ? "A: " : "B: ",
-                    format("%s%s%s", first->summary.name, more ? format(" and %u more", more) : "",
-                           selection ? format(", rank%s %s", first->ranks > 1 ? "s" : "", selection) : ""));
+    print_paragraph(side == A ? "A: " : "B: ", "%s%s%s", first->summary->source.name,
+                    more ? format(" and %u more", more) : "",
+                    selection ? format(", rank%s %s", first->ranks > 1 ? "s" : "", selection) : "");
 }
 
-static const char *joined(const json_t *names, const char *separator) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (size_t i = 0; i < json_array_size(names); i++)
-        g_string_append_printf(text, "%s%s", i ? separator : "",
-                               short_name(json_string_value(json_array_get(names, i))));
-    return format("%s", text->str);
-}
-
-static void print_parting(const json_t *parting) {
-    const json_t *sides = json_object_get(parting, "sides");
-    const char *region = text_at(parting, "region"), *after = text_at(parting, "after"),
-               *place = place_of(parting);
+static void print_parting(const struct parting_group *group) {
+    const char *region = group->region->name, *place = format_source(*group->region);
     putchar('\n');
-    print_paragraph("  ", format("%s%s%s%s:", *region ? format("In %s", shorten(region, 60)) : "At the top",
-                                 *place ? format(" (%s)", place) : "",
-                                 integer_at(parting, "count") > 1
-                                     ? format(", %s times, first", format_count(number_at(parting, "count")))
-                                     : ",",
-                                 *after ? format(" after %s", shorten(after, 60)) : " at the start"));
-    for (enum side side = A; side < SIDES; side++) {
-        const json_t *facts = json_array_get(sides, side), *only = json_object_get(facts, "only");
-        const double more = number_at(facts, "length") - (double)json_array_size(only);
-        print_paragraph(format("    %c, rank %lld, thread %lld, at %s: ", "AB"[side],
-                               integer_at(facts, "rank"), integer_at(facts, "thread"),
-                               format_seconds(number_at(facts, "time_s"))),
-                        format("%s%s", json_array_size(only) ? joined(only, ", ") : "nothing",
-                               more > 0 ? format(" and %s more", format_count(more)) : ""));
+    print_paragraph("  ", "%s%s%s%s:", *region ? format("In %s", shorten(region, 60)) : "At the top",
+                    *place ? format(" (%s)", place) : "",
+                    group->count > 1 ? format(", %s times, first", format_count(group->count)) : ",",
+                    *group->after ? format(" after %s", shorten(group->after, 60)) : " at the start");
+    for (const struct parting_side *side = group->sides; side < group->sides + SIDES; side++) {
+        const uint32_t more = side->length - side->only->len;
+        print_paragraph(format("    %c, rank %u, thread %u, at %s: ", "AB"[side - group->sides], side -> rank,
+                               side -> thread, format_seconds(side->time)),
+                        "%s%s", side->length ? join_texts(side->only, ", ", short_name) : "nothing",
+                        more ? format(" and %s more", format_count(more)) : "");
     }
 }
 
-static void print_alignment(const json_t *alignment, size_t most_rows) {
-    const json_t *partings = json_object_get(alignment, "partings");
-    print_heading(title("Where the traces part", json_array_size(partings), most_rows));
-    print_paragraph("  ", text_at(alignment, "summary"));
-    for (size_t i = 0; i < MIN(json_array_size(partings), most_rows); i++)
-        print_parting(json_array_get(partings, i));
+static void print_alignment(const struct alignment *alignment, size_t most_rows) {
+    const uint32_t count = alignment->groups->len;
+    print_heading(count > most_rows ? format("Where the traces part (%zu of %u)", most_rows, count)
+                                    : "Where the traces part");
+    print_paragraph("  ", "%s", alignment->summary);
+    FOR_EACH_SHOWN (struct parting_group, group, alignment->groups, most_rows)
+        print_parting(group);
 }
 
 void print_changes(const Changes *changes, size_t most_rows) {
     const struct change runtime = changes->runtime;
     print_side(changes->comparison, A);
     print_side(changes->comparison, B);
-    print_paragraph("Runtime: ", format("%s, %s%s", from_to(format_seconds, runtime.a, runtime.b),
-                                        growth(runtime), runtime.stands_out ? "" : ", which may be noise"));
+    print_paragraph("Runtime: ", "%s, %s%s", from_to(format_seconds, runtime.a, runtime.b), growth(runtime),
+                    runtime.stands_out ? "" : ", which may be noise");
     struct table *table = new_table("<Setting|*A|*B");
     for (enum fact fact = 0; fact < FACTS; fact++)
         if (is_other_setting(changes, fact))
@@ -134,7 +109,7 @@ void print_changes(const Changes *changes, size_t most_rows) {
         table = new_table(sections[section].headings);
         FOR_EACH_SHOWN (struct difference, row, rows, most_rows)
             add_difference(table, section, row);
-        print_table(table, title(sections[section].title, rows->len, most_rows));
+        print_first_rows(table, sections[section].title, rows, most_rows);
         count += rows->len;
     }
     if (!count)

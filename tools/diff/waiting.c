@@ -14,15 +14,15 @@ static const struct item *descend(const Ledger *ledger, const struct item *from,
 
 static bool replay_run(const Ledger *ledger, uint32_t run) {
     const Comparison *comparison = ledger->comparison;
-    const struct repeat *repeat = repeat_at(comparison, run);
+    const struct repeat *repeat = &comparison->repeats[run];
     g_autoptr(GError) ignored = NULL; // the profiles can still be compared
     __attribute__((cleanup(tare_archive_close))) struct tare_archive archive;
-    if (!tare_archive_open(&archive, repeat->run.anchor, NULL, NULL, &ignored))
+    if (!tare_archive_open(&archive, repeat->summary->source.anchor, NULL, NULL, &ignored))
         return false;
-    __attribute__((cleanup(clear_walk))) struct walk walk = {
-        .archive = &archive, .selection = &comparison->selections[run >= comparison->first_of_b]};
+    __attribute__((cleanup(clear_walk))) struct walk walk = {.archive = &archive,
+                                                             .selection = repeat->summary->selection};
     walk_archive(&walk, TARE_ALONE);
-    g_autofree GQuark *keys = region_keys(ledger->shared_names, &archive.definitions);
+    g_autofree uint32_t *keys = region_keys(ledger->shared_names, &archive.definitions);
     for (const struct track *track = walk.tracks; track < walk.tracks + archive.locations->len; track++) {
         TARE_FOR_EACH (const struct wait, wait, track->waits) {
             const double seconds = seconds_in(&walk, wait->ticks - wait->polled_ticks) * repeat->scale;
@@ -42,11 +42,8 @@ static bool replay_run(const Ledger *ledger, uint32_t run) {
 
 bool measure_waiting(const Ledger *ledger) {
     const Comparison *comparison = ledger->comparison;
-    bool measured = true;
-    for (uint32_t run = 0; run < comparison->repeats->len; run++)
-        measured &= repeat_at(comparison, run)->run.anchor &&
-                    !repeat_at(comparison, run)->summary.incidents[TARE_TRACE_LIMIT];
-    for (uint32_t run = 0; measured && run < comparison->repeats->len; run++)
-        measured = replay_run(ledger, run);
-    return measured;
+    const struct repeat *repeats = comparison->repeats;
+    return !ANY(run, comparison->count,
+                !repeats[run].summary->source.anchor || repeats[run].summary->incidents[TARE_TRACE_LIMIT]) &&
+           !ANY(run, comparison->count, !replay_run(ledger, run));
 }

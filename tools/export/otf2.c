@@ -35,7 +35,7 @@ static void copy_members(const struct copy *copy, const struct tare_scope *old, 
 
 // Only those in use: another tool's archive may have some of paradigms that the writer does not know.
 static void copy_scopes(struct copy *copy) {
-    const struct tare_definitions *source = &copy->cut->archive.definitions;
+    const struct tare_definitions *source = &copy->cut->archive->definitions;
     bool *used = copy->cut->uses_scope;
     for (uint32_t i = source->scopes->len; i-- > 0;) {
         used[i] |= g_str_equal(tare_scope(source, i)->name, "MPI_COMM_WORLD");
@@ -59,14 +59,14 @@ static void copy_scopes(struct copy *copy) {
 }
 
 static void renumber(const struct copy *copy, struct tare_operation *operation) {
-    const struct tare_definitions *source = &copy->cut->archive.definitions;
+    const struct tare_definitions *source = &copy->cut->archive->definitions;
     const uint32_t place = tare_place_of_peer(source, copy->source->rank, operation);
     if (place != TARE_NONE) {
         const uint32_t scope =
             copy->scopes[tare_scope_members(source, operation->scope) - tare_scope(source, 0)];
         operation->peer = ((const uint32_t *)copy->peers->pdata[scope])[place];
     } else if ((operation->kind == TARE_SIGNAL || operation->kind == TARE_AWAIT) &&
-               operation->peer < copy->cut->archive.rank_count) {
+               operation->peer < copy->cut->archive->rank_count) {
         operation->peer = copy->ranks[operation->peer];
     }
     if (operation->kind == TARE_GROUP_SYNC && operation->tag != TARE_NONE)
@@ -81,7 +81,7 @@ static void write_event(void *context, const struct tare_event *event, G_GNUC_UN
     if (event->kind == TARE_EVENT_OPERATION)
         renumber(copy, &changed.operation);
     // No event may precede the program's begin, and the cut opens each thread's regions a few ticks early.
-    const struct tare_archive *archive = &copy->cut->archive;
+    const struct tare_archive *archive = copy->cut->archive;
     if (event->kind == TARE_EVENT_START && !copy->source->thread && event->time > archive->origin &&
         event->time < copy->cut->from)
         changed.time -= MIN(event->time - archive->origin, 32 + (uint64_t)(1e-6 * archive->ticks_per_second));
@@ -97,17 +97,18 @@ static uint32_t define_program(struct tare_archive *archive) {
                                                                        .kind = TARE_REGION_PROGRAM});
 }
 
-static bool write_archive(struct copy *copy, const char *folder, GError **error) {
-    struct tare_archive *archive = &copy->cut->archive;
+static void write_archive(struct copy *copy, const char *folder) {
+    struct tare_archive *archive = copy->cut->archive;
     const uint32_t program = define_program(archive);
-    struct tare_writer *writer = tare_writer_open(copy->run, folder, archive->locations->len, false, error);
-    for (uint32_t i = 0; writer && i < archive->locations->len; i++) {
+    struct tare_writer *writer =
+        tare_writer_open(copy->run, folder, archive->locations->len, false, &failure);
+    MUST(writer);
+    for (uint32_t i = 0; i < archive->locations->len; i++) {
         const struct tare_archive_location *old = copy->source = tare_archive_location(archive, i);
         const uint32_t rank = copy->ranks[old->rank];
         if (rank == TARE_NONE)
             continue;
-        const char *name =
-            rank == old->rank ? old->name : tare_intern(format("%s (was rank %u)", old->name, old->rank));
+        const char *name = rank == old->rank ? old->name : format("%s (was rank %u)", old->name, old->rank);
         struct tare_location_facts facts = {rank,
                                             old->thread,
                                             name,
@@ -124,47 +125,35 @@ static bool write_archive(struct copy *copy, const char *folder, GError **error)
         walk_cut(copy->cut, i, write_event, copy);
         tare_location_close(copy->location, NULL);
     }
-    return writer && tare_writer_close(writer, error);
+    MUST(tare_writer_close(writer, &failure));
 }
 
-static bool make_empty_folder(const char *folder, GError **error) {
-    if (g_mkdir_with_parents(folder, 0777) != 0)
-        return tare_fail(error, "cannot make the folder %s: %s", folder, g_strerror(errno));
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, error);
-    return entries && (!g_dir_read_name(entries) || tare_fail(error, "%s is not empty", folder));
-}
-
-bool export_otf2(const struct export *request, GError **error) {
-    g_auto(Cut) cut = {.is_for_otf2 = true};
-    if (!open_cut(&cut, request->runs[0], request->selection, error) ||
-        !make_empty_folder(request->path, error))
-        return false;
-    const struct tare_archive *archive = &cut.archive;
-    g_autofree uint32_t *ranks = g_new(uint32_t, archive->rank_count),
-                        *kept = g_new(uint32_t, archive->rank_count),
-                        *scopes = g_new0(uint32_t, archive->definitions.scopes->len);
-    uint32_t count = 0;
-    for (uint32_t rank = 0; rank < archive->rank_count; rank++) {
-        ranks[rank] = selects_rank(request->selection, rank) ? count : TARE_NONE;
-        if (ranks[rank] != TARE_NONE)
-            kept[count++] = rank;
-    }
-    g_auto(TareUnified) own;
-    tare_unified_init(&own);
-    struct tare_unified run = {{.ranks = count,
+void export_otf2(const struct export *request) {
+    Cut *cut = open_cut(request->runs[0], request->selection);
+    cut->is_for_otf2 = true;
+    require(g_mkdir_with_parents(request->path, 0777) == 0, "cannot make the folder %s: %s", request->path,
+            g_strerror(errno));
+    GDir *entries = g_dir_open(request->path, 0, &failure);
+    MUST(entries);
+    require(!g_dir_read_name(entries), "%s is not empty", request->path);
+    const struct tare_archive *archive = cut->archive;
+    uint32_t *ranks = g_new(uint32_t, archive->rank_count);
+    GArray *kept = NEW_ROWS(uint32_t);
+    for (uint32_t rank = 0; rank < archive->rank_count; rank++)
+        ranks[rank] =
+            selects_rank(request->selection, rank) ? g_array_append_val(kept, rank)->len - 1 : TARE_NONE;
+    struct tare_unified run = {{.ranks = kept->len,
                                 .paradigm = archive->paradigm,
                                 .ticks_per_second = archive->ticks_per_second,
-                                .origin = MAX(cut.from, archive->origin)},
+                                .origin = MAX(cut->from, archive->origin)},
                                archive->definitions,
-                               .locations = own.locations};
-    run.definitions.scopes = own.definitions.scopes;
-    g_autoptr(GPtrArray) peers = g_ptr_array_new_with_free_func(g_free);
-    struct copy copy = {&cut, &run, ranks, scopes, .peers = peers};
+                               .locations = NEW_ROWS(struct tare_location_facts)};
+    run.definitions.scopes = NEW_ROWS(struct tare_scope);
+    struct copy copy = {cut, &run, ranks, g_new0(uint32_t, archive->definitions.scopes->len),
+                        .peers = g_ptr_array_new()};
     copy_scopes(&copy);
-    if (!write_archive(&copy, request->path, error))
-        return false;
-    g_autofree char *list = format_ranks(kept, count);
-    if (kept[count - 1] >= count)
-        fprintf(stderr, "tare: in %s, the ranks (%s) are numbered from 0\n", request->path, list);
-    return true;
+    write_archive(&copy, request->path);
+    if (g_array_index(kept, uint32_t, kept->len - 1) >= kept->len)
+        fprintf(stderr, "tare: in %s, the ranks (%s) are numbered from 0\n", request->path,
+                format_ranks(kept));
 }

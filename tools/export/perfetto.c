@@ -6,26 +6,24 @@ enum { FLUSH_SIZE = 1 << 16 };
 
 struct track {
     Cut *cut;
+    const struct tare_definitions *definitions;
     FILE *file;
     GString *text;
-    char **names; // of the regions, quoted when first needed
+    const char **names; // of the regions, quoted when first needed
     const struct tare_archive_location *location;
-    char *identity, *counter_names[TARE_MAX_COUNTERS];
+    const char *identity, *counter_names[TARE_MAX_COUNTERS];
     uint64_t counters[TARE_MAX_COUNTERS];
     uint64_t bytes; // that the open call has moved
     uint32_t transfers, peer;
 };
 
-G_GNUC_PRINTF(1, 2) static char *quote(const char *pattern, ...) {
-    va_list arguments;
-    va_start(arguments, pattern);
-    g_autoptr(json_t) text = json_vsprintf(pattern, arguments);
-    va_end(arguments);
+static const char *quote(const char *name) {
+    g_autoptr(json_t) text = json_string(name);
     g_autofree char *json = json_dumps(text, JSON_ENCODE_ANY);
     GString *quoted = g_string_new(json);
     // Perfetto takes the quote after an escaped backslash to be escaped itself.
     g_string_replace(quoted, "\\\\", "\\u005c", 0);
-    return g_string_free(quoted, false);
+    return take_text(quoted);
 }
 
 // printf would take most of the export's time. The last `decimals` digits follow a point.
@@ -42,7 +40,7 @@ static void put_number(GString *text, const char *lead, uint64_t value, int deci
 
 // Leaves the object open. `name` is quoted, or NULL.
 static void begin_event(struct track *track, char phase, uint64_t time, const char *name) {
-    const struct tare_archive *archive = &track->cut->archive;
+    const struct tare_archive *archive = track->cut->archive;
     g_string_append(track->text, track->identity);
     g_string_append_c(track->text, phase);
     put_number(track->text, "\",\"ts\":",
@@ -53,7 +51,7 @@ static void begin_event(struct track *track, char phase, uint64_t time, const ch
 }
 
 static void put_counters(struct track *track, const struct tare_event *event) {
-    for (uint32_t i = 0; i < track->cut->archive.definitions.counters->len; i++) {
+    for (uint32_t i = 0; i < track->definitions->counters->len; i++) {
         if (event->counters[i] == track->counters[i])
             continue;
         begin_event(track, 'C', event->time, track->counter_names[i]);
@@ -65,8 +63,7 @@ static void put_counters(struct track *track, const struct tare_event *event) {
 static void put_frame(struct track *track, const struct tare_event *event) {
     const bool enters = event->kind != TARE_EVENT_LEAVE;
     if (enters && !track->names[event->region])
-        track->names[event->region] =
-            quote("%s", tare_region(&track->cut->archive.definitions, event->region)->name);
+        track->names[event->region] = quote(tare_region(track->definitions, event->region)->name);
     put_counters(track, event);
     begin_event(track, enters ? 'B' : 'E', event->time, enters ? track->names[event->region] : NULL);
     if (!enters && track->transfers) {
@@ -101,21 +98,17 @@ static void put_operation(struct track *track, const struct tare_event *event, u
         put_flow(track, 's', event->time, message);
     else if (message)
         put_arrival(track, event, message);
-    if ((operation->bytes || operation->received) && operation->kind != TARE_CANCELLED &&
-        operation->kind != TARE_FILE_SEEK && operation->kind != TARE_IO_BEGIN) {
-        track->bytes += operation->bytes + operation->received;
-        track->peer = tare_rank_of_peer(&track->cut->archive.definitions, track->location->rank, operation);
+    if (bytes_moved(operation)) {
+        track->bytes += bytes_moved(operation);
+        track->peer = tare_rank_of_peer(track->definitions, track->location->rank, operation);
         track->transfers++;
     }
 }
 
 static void put_mark(struct track *track, const struct tare_event *event, const char *text) {
-    g_autofree char *name = quote("%s%s",
-                                  tare_event_has_region(event->kind)
-                                      ? tare_region(&track->cut->archive.definitions, event->region)->name
-                                      : "",
-                                  text);
-    begin_event(track, 'i', event->time, name);
+    const struct tare_region *region =
+        tare_event_has_region(event->kind) ? tare_region(track->definitions, event->region) : &no_region;
+    begin_event(track, 'i', event->time, quote(format("%s%s", region->name, text)));
     g_string_append(track->text, ",\"s\":\"t\"}");
 }
 
@@ -125,11 +118,12 @@ static void flush(struct track *track) {
 }
 
 static void put_event(void *context, const struct tare_event *event, uint64_t message) {
-    static const char *const marks[TARE_EVENT_OPERATION] = {[TARE_EVENT_COUNTED] =
-                                                                " is only counted from here on",
-                                                            [TARE_EVENT_TIMED_AGAIN] = " is timed again",
-                                                            [TARE_EVENT_PAUSE] = "Recording is paused",
-                                                            [TARE_EVENT_RESUME] = "Recording resumes"};
+    static const char *const marks[TARE_EVENT_OPERATION] = {
+        [TARE_EVENT_COUNTED] = " is only counted from here on",
+        [TARE_EVENT_TIMED_AGAIN] = " is timed again",
+        [TARE_EVENT_PAUSE] = "Recording is paused",
+        [TARE_EVENT_RESUME] = "Recording resumes",
+    };
     struct track *track = context;
     if (event->kind <= TARE_EVENT_BRACKET)
         put_frame(track, event);
@@ -141,50 +135,42 @@ static void put_event(void *context, const struct tare_event *event, uint64_t me
         flush(track);
 }
 
-// Takes the name.
-static void put_title(struct track *track, const char *sort, char *name, uint32_t position) {
+static void put_title(struct track *track, const char *sort, const char *name, uint32_t position) {
     g_string_append_printf(track->text,
                            "%sM\",\"name\":\"%s_name\",\"args\":{\"name\":%s}}"
                            "%sM\",\"name\":\"%s_sort_index\",\"args\":{\"sort_index\":%u}}",
-                           track->identity, sort, name, track->identity, sort, position);
-    g_free(name);
+                           track->identity, sort, quote(name), track->identity, sort, position);
 }
 
 static void put_location(struct track *track, uint32_t index) {
-    const struct tare_archive *archive = &track->cut->archive;
+    const struct tare_archive *archive = track->cut->archive;
     const struct tare_archive_location *location = track->location = tare_archive_location(archive, index);
     const GPtrArray *counters = archive->definitions.counters;
     // As in Linux: no process is 0, thread ids are unique, and a process's id is that of its first thread.
-    g_autofree char *identity = track->identity =
-        g_strdup_printf(",\n{\"pid\":%u,\"tid\":%" G_GUINT64_FORMAT ",\"ph\":\"", location->rank + 1,
-                        (uint64_t)location->thread * archive->rank_count + location->rank + 1);
+    track->identity = format(",\n{\"pid\":%u,\"tid\":%" G_GUINT64_FORMAT ",\"ph\":\"", location->rank + 1,
+                             (uint64_t)location->thread * archive->rank_count + location->rank + 1);
     if (location->thread == 0)
-        put_title(track, "process", quote("Rank %u (%s)", location->rank, location->host), location->rank);
-    put_title(track, "thread", quote("%s", location->name), location->thread);
+        put_title(track, "process", format("Rank %u (%s)", location->rank, location->host), location->rank);
+    put_title(track, "thread", location->name, location->thread);
     for (uint32_t i = 0; i < counters->len; i++) { // a counter's track belongs to the process
-        track->counter_names[i] = quote("%s, thread %u", (const char *)counters->pdata[i], location->thread);
+        track->counter_names[i] =
+            quote(format("%s, thread %u", (const char *)counters->pdata[i], location->thread));
         track->counters[i] = 0;
     }
     walk_cut(track->cut, index, put_event, track);
     flush(track);
-    for (uint32_t i = 0; i < counters->len; i++)
-        g_free(track->counter_names[i]);
 }
 
-bool export_perfetto(const struct export *request, GError **error) {
-    g_auto(Cut) cut = {0};
-    if (!open_cut(&cut, request->runs[0], request->selection, error))
-        return false;
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_set_size(names, (int)cut.archive.definitions.regions->len);
+void export_perfetto(const struct export *request) {
+    Cut *cut = open_cut(request->runs[0], request->selection);
     // Every other event starts with a comma.
-    g_autoptr(GString) text =
+    GString *text =
         g_string_new("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"pid\":0,\"tid\":0,"
                      "\"ph\":\"M\",\"name\":\"version\",\"args\":{\"tare\":\"" TARE_VERSION "\"}}");
-    struct track track = {&cut, request->file, text, .names = (char **)names->pdata};
-    for (uint32_t i = 0; i < cut.archive.locations->len && !ferror(request->file); i++)
-        if (selects_rank(request->selection, tare_archive_location(&cut.archive, i)->rank))
-            put_location(&track, i);
+    struct track track = {cut, &cut->archive->definitions, request->file, text,
+                          .names = g_new0(const char *, cut->archive->definitions.regions->len)};
+    TARE_FOR_EACH (const uint32_t, location, cut->locations)
+        if (!ferror(request->file))
+            put_location(&track, *location);
     fputs("\n]}\n", request->file);
-    return true;
 }

@@ -1,22 +1,10 @@
 // Writes pprof's profile.proto, compressed with gzip: one sample for each call path.
-#include "common/text.h"
 #include "export/export.h"
 
-#include <errno.h>
-#include <unistd.h>
 #include <zlib.h>
 
 // The fields of a Profile. Those of the messages in it are numbered from 1, in the order given here.
-enum {
-    SAMPLE_TYPE = 1,
-    SAMPLE,
-    MAPPING,
-    LOCATION,
-    FUNCTION,
-    STRING,
-    DURATION = 10,
-    DEFAULT_SAMPLE_TYPE = 14
-};
+enum { SAMPLE_TYPE = 1, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING, DURATION = 10, DEFAULT_TYPE = 14 };
 enum { NUMBER_FOLLOWS, BYTES_FOLLOW = 2 };
 
 struct profile {
@@ -104,13 +92,16 @@ static void add_sample(struct profile *profile, const Summary *summary, uint32_t
     write_message(profile, SAMPLE);
 }
 
-static void write_profile(struct profile *profile, const Summary *summary) {
+void export_pprof(const struct export *request) {
+    const Summary *summary = load_summary(request->runs[0], request->selection);
+    struct profile *profile = NEW(struct profile, gzdopen(dup(fileno(request->file)), "w"),
+                                  g_string_new(NULL), g_string_new(NULL), g_string_new(NULL), 0);
     add_string(profile, "");
     add_sample_type(profile, "calls", "count");
     const uint64_t time = add_sample_type(profile, "time", "nanoseconds");
     for (uint32_t i = 0; i < summary->definitions.counters->len; i++)
         add_sample_type(profile, summary->definitions.counters->pdata[i], "count");
-    put_number(profile->pending, DEFAULT_SAMPLE_TYPE, time);
+    put_number(profile->pending, DEFAULT_TYPE, time);
     put_number(profile->pending, DURATION, rounded(1e9 * summary->runtime));
     // The last three say that functions, files and lines are known, so that pprof does not look for a binary.
     put_numbers(profile->message, 1, 0, 0, 0, add_string(profile, summary->run->program), 0, true, true,
@@ -121,15 +112,5 @@ static void write_profile(struct profile *profile, const Summary *summary) {
             add_region(profile, i + 1, tare_region(&summary->definitions, i));
     for (uint32_t path = 1; path < summary->tree.paths->len; path++)
         add_sample(profile, summary, path);
-}
-
-bool export_pprof(const struct export *request, GError **error) {
-    g_auto(Summary) summary = {0};
-    if (!load_exported_summary(&summary, request, error))
-        return false;
-    g_autoptr(GString) pending = g_string_new(NULL), message = g_string_new(NULL), part = g_string_new(NULL);
-    struct profile profile = {gzdopen(dup(fileno(request->file)), "w"), pending, message, part, 0};
-    write_profile(&profile, &summary);
-    return gzclose(profile.file) == Z_OK ||
-           tare_fail(error, "cannot write the profile: %s", g_strerror(errno));
+    require(gzclose(profile->file) == Z_OK, "cannot write the profile: %s", g_strerror(errno));
 }

@@ -1,13 +1,11 @@
 // The call path that is largest at the target, by the first metric, and the term that makes it so.
 #include "model/forecast.h"
 
-#include <math.h>
-
 enum { FURTHER_DOUBLINGS = 10 };
 
 static struct leading_term leading_term(const struct model *model, const Point *point) {
     struct leading_term leading = {.model = model};
-    for (int i = 0; model->candidate_count && i < model->candidates->law.count; i++) {
+    for (uint32_t i = 0; model->candidate_count && i < model->candidates->law.count; i++) {
         const Law one = {1, {model->candidates->law.terms[i]}, {model->candidates->law.coefficients[i]}};
         if (law_value(&one, point) > law_value(&leading.term, point))
             leading.term = one;
@@ -21,7 +19,7 @@ static void find_successor(Forecast *forecast, uint32_t count) {
     const Law *bottleneck = &forecast->bottleneck.term;
     Point point = forecast->target;
     for (int step = 0; step < FURTHER_DOUBLINGS; step++) {
-        for (int i = 0; i < dataset->parameter_count; i++)
+        for (uint32_t i = 0; i < dataset->parameter_count; i++)
             point.at[i] *= point.at[i] > dataset->largest.at[i] ? 2 : 1;
         const double to_beat = law_value(bottleneck, &point);
         for (uint32_t i = 0; i < count && isfinite(to_beat); i++) {
@@ -45,15 +43,9 @@ static double share_of(const struct leading_term *leading, const Point *point, d
 void find_bottleneck(Forecast *forecast, const struct model *whole_run) {
     const struct model *first = model_at(forecast, 0);
     const uint32_t count = end_of_metric(forecast, 0);
-    double now = 0, total = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        now += model_at(forecast, i)->now;
-        total += model_at(forecast, i)->prediction;
-    }
-    if (whole_run && g_str_equal(first->series->metric, "time")) {
-        now = whole_run->now;
-        total = whole_run->prediction;
-    }
+    const bool is_timed = whole_run && g_str_equal(first->series->metric, "time");
+    const double now = is_timed ? whole_run->now : SUM(i, count, first[i].now),
+                 total = is_timed ? whole_run->prediction : SUM(i, count, first[i].prediction);
     const struct leading_term worst = leading_term(first, &forecast->target);
     if (!worst.term.count || now <= 0 || total <= 0 || (count < 2 && first->candidates->law.count < 2))
         return;

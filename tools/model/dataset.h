@@ -1,15 +1,16 @@
 // Measurements over a few parameters: one series for each call path and metric. Its texts are interned.
-#ifndef TARE_TOOLS_MODEL_DATASET_H
-#define TARE_TOOLS_MODEL_DATASET_H
+#pragma once
 
-#include "common/rows.h"
+#include "common/text.h"
 #include "model/law.h"
-#include "trace/profile/parameters.h"
 
 #define PATH_SEPARATOR "->"
 // A loop is the last level of a path that starts at its function.
 #define LOOP_PREFIX "loop at "
 #define WHOLE_RUN "(whole run)"
+// What Extra-P calls a call path and a metric that have no name.
+#define UNNAMED_CALLPATH "<root>"
+#define UNNAMED_METRIC "<default>"
 enum { MOST_POINTS = 10000 };
 
 struct sample {
@@ -25,34 +26,33 @@ struct series {
     uint32_t last_run;  // the newest sample's run, counted from 1
 };
 
+// The parameters of a point as they were given.
+struct setting {
+    GArray *parameters, *by_name;
+    const char *source; // where it was first seen
+};
+
 typedef struct {
-    GPtrArray *series;
+    GArray *series, *settings;
+    GHashTable *index; // of both
     uint32_t runs;
     bool hides_arrows; // in the names of regions, from a reader that would split them
 
     // Set by settle_dataset.
-    int parameter_count;
+    uint32_t parameter_count;
     const char *names[MOST_PARAMETERS + 1];
     GArray *points;
     Point smallest, largest;
-
-    GArray *settings; // the parameters of each point as it was given
-    GHashTable *setting_numbers, *series_by_name;
 } Dataset;
 
-void init_dataset(Dataset *dataset);
-void clear_dataset(Dataset *dataset);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Dataset, clear_dataset)
-
-// Numbers the point at which the parameters have the values in `parameters`.
-bool obtain_point(Dataset *dataset, GArray *parameters, const char *source, uint32_t *point, GError **error);
-// If `region` is NULL, it is taken from the call path.
+// Numbers the point at which the parameters have these values.
+uint32_t obtain_point(Dataset *dataset, GArray *parameters, const char *source);
+// If `region` is NULL, it is taken from the call path. Other series may move.
 struct series *obtain_series(Dataset *dataset, const char *callpath, const char *metric, const char *region);
-bool add_sample(struct series *series, uint32_t point, double value, GError **error);
-
+void add_sample(struct series *series, uint32_t point, double value);
 // Keeps the parameters that are `chosen` (names between commas) or, if that is NULL, those that vary. Points
 // that differ only in the others become repetitions.
-bool settle_dataset(Dataset *dataset, const char *chosen, GError **error);
+void settle_dataset(Dataset *dataset, const char *chosen);
 
 static inline const Point *point_at(const Dataset *dataset, uint32_t number) {
     return &g_array_index(dataset->points, Point, number);
@@ -64,11 +64,19 @@ static inline const struct sample *sample_at(const struct series *series, uint32
 
 // How many samples, from this one on, are of the same point.
 uint32_t repetitions_at(const struct series *series, uint32_t index);
-// -1 with an error that lists the parameters, if there is none of this name.
-int find_parameter(const Dataset *dataset, const char *name, GError **error);
 // "n=400,p=8"
 const char *format_point(const Dataset *dataset, const Point *point);
-json_t *names_to_json(const Dataset *dataset);
-json_t *repetitions_to_json(const struct series *series, uint32_t index);
+// "n, p"
+const char *format_names(const Dataset *dataset);
 
-#endif
+// input.c. Each input is a run, a folder of runs or a file; none means the runs here. The dataset is settled.
+Dataset *read_inputs(char **inputs, const char *parameters, bool hides_arrows);
+// The text of a file that a user wrote, as UTF-8 with line feeds. It becomes the one that `fail` names.
+char *read_text_file(const char *path);
+// Takes the next line that is not blank off `*rest`, without the space around it. NULL at the end.
+char *next_line(char **rest);
+
+void read_run(Dataset *dataset, const char *name);
+// These two may overwrite the text.
+void read_extrap_text(Dataset *dataset, char *text);
+void read_extrap_json(Dataset *dataset, char *text);

@@ -1,7 +1,5 @@
 #include "model/fit.h"
 
-#include <math.h>
-
 // What a law is charged, in units of the score.
 static const double FACTOR_COSTS[] = {[COMMON] = 4, [KNOWN] = 6, [RARE] = 9};
 static const double CONSTANT_COST = 1, TERM_COST = 3, SECOND_FACTOR_COST = 5;
@@ -20,17 +18,14 @@ static const double OUTLYING = 8;
 // dropped.
 static const double DISTURBED = 1.15;
 
-void init_fitter(Fitter *fitter, const Dataset *dataset) {
-    const uint32_t count = dataset->points->len;
-    *fitter = (Fitter){.dataset = dataset,
-                       .factor_values = g_new(double, (size_t)count *FACTORS *MOST_PARAMETERS),
-                       .columns = g_new(double, (size_t)count *(MOST_TERMS + 1)),
-                       .points = g_new(uint32_t, count),
-                       .means = g_new(double, count),
-                       .weights = g_new(double, count)};
-    for (int parameter = 0; parameter < dataset->parameter_count; parameter++)
+Fitter *new_fitter(const Dataset *dataset) {
+    const size_t count = dataset->points->len;
+    Fitter *fitter =
+        NEW(Fitter, dataset, .columns = g_new(double, count *(MOST_TERMS + 1)),
+            .points = g_new(uint32_t, count), .means = g_new(double, count), .weights = g_new(double, count));
+    for (uint32_t parameter = 0; parameter < dataset->parameter_count; parameter++)
         for (int factor = FIRST_FACTOR; factor <= LAST_FACTOR; factor++) {
-            double *values = (double *)values_of(fitter, parameter, factor);
+            double *values = fitter->factor_values[parameter][factor - FIRST_FACTOR] = g_new(double, count);
             bool is_usable = !factor_at(factor)->logarithms || dataset->smallest.at[parameter] >= 1;
             for (uint32_t i = 0; i < count; i++) {
                 values[i] = factor_value(factor, point_at(dataset, i)->at[parameter]);
@@ -38,12 +33,7 @@ void init_fitter(Fitter *fitter, const Dataset *dataset) {
             }
             fitter->is_usable[parameter][factor - FIRST_FACTOR] = is_usable;
         }
-}
-
-void clear_fitter(Fitter *fitter) {
-    void *owned[] = {fitter->factor_values, fitter->columns, fitter->points, fitter->means, fitter->weights};
-    for (size_t i = 0; i < G_N_ELEMENTS(owned); i++)
-        g_free(owned[i]);
+    return fitter;
 }
 
 static double relative_deviation(const struct sample *sorted, uint32_t count, uint32_t index) {
@@ -51,20 +41,14 @@ static double relative_deviation(const struct sample *sorted, uint32_t count, ui
     return median != 0 ? fabs(sorted[index].value / median - 1) : 0;
 }
 
-static int by_size(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double outlier_limit(const struct series *series) {
     g_autofree double *deviations = g_new(double, series->samples->len);
     size_t found = 0;
-    for (uint32_t first = 0, count; first < series->samples->len; first += count) {
-        count = repetitions_at(series, first);
+    for (uint32_t first = 0, count; (count = repetitions_at(series, first)); first += count)
         for (uint32_t i = 0; count >= 3 && i < count; i++)
             if (i != (count - 1) / 2)
                 deviations[found++] = relative_deviation(sample_at(series, first), count, i);
-    }
-    qsort(deviations, found, sizeof *deviations, by_size);
+    qsort(deviations, found, sizeof *deviations, by_rising_real);
     return found ? MAX(OUTLYING * deviations[found / 2], SYSTEMATIC) : INFINITY;
 }
 
@@ -72,9 +56,8 @@ static double outlier_limit(const struct series *series) {
 static void average_repetitions(Fitter *fitter, const struct series *series, bool is_real_time) {
     const double limit = outlier_limit(series), least_scale = is_real_time ? SHORT_SECONDS : 0;
     double scatter = 0, heaviest = 0, total = 0;
-    for (uint32_t first = 0, count; first < series->samples->len; first += count) {
+    for (uint32_t first = 0, count; (count = repetitions_at(series, first)); first += count) {
         const struct sample *samples = sample_at(series, first);
-        count = repetitions_at(series, first);
         double kept = 0, mean = 0, squares = 0;
         for (uint32_t i = 0; i < count; i++) {
             if (is_real_time ? samples[i].value > DISTURBED * samples->value + SHORT_SECONDS
@@ -104,15 +87,12 @@ static void average_repetitions(Fitter *fitter, const struct series *series, boo
 }
 
 static void set_costs(Fitter *fitter, const Law *work) {
-    fitter->is_guided = work != NULL;
-    for (int parameter = 0; parameter < fitter->dataset->parameter_count; parameter++) {
-        bool is_counted = false;
-        for (int i = 0; work && i < work->count; i++)
-            is_counted |= work->terms[i].factors[parameter] != 0;
+    for (uint32_t parameter = 0; parameter < fitter->dataset->parameter_count; parameter++) {
+        const bool is_counted = work && ANY(i, work->count, work->terms[i].factors[parameter]);
         double *costs = fitter->costs[parameter];
         for (int i = 0; i < FACTORS; i++)
             costs[i] = FACTOR_COSTS[factor_at(FIRST_FACTOR + i)->rarity] + is_counted * UNCOUNTED_FACTOR_COST;
-        for (int i = 0; is_counted && i < work->count; i++)
+        for (uint32_t i = 0; is_counted && i < work->count; i++)
             costs[work->terms[i].factors[parameter] - FIRST_FACTOR] = 0;
         fitter->counted_growth.factors[parameter] = (int8_t)(work ? leading_factor(work, parameter) : 0);
     }
@@ -133,10 +113,10 @@ void start_series(Fitter *fitter, const struct series *series, const Law *work) 
 
 static double cost_of_factors(const Fitter *fitter, const Law *law) {
     double cost = 0;
-    for (int parameter = 0; parameter < fitter->dataset->parameter_count; parameter++) {
+    for (uint32_t parameter = 0; parameter < fitter->dataset->parameter_count; parameter++) {
         uint64_t seen = 0;
         int fastest = 0;
-        for (int i = 0; i < law->count; i++) {
+        for (uint32_t i = 0; i < law->count; i++) {
             const int factor = (int)law->terms[i].factors[parameter], index = factor - FIRST_FACTOR;
             if (!factor || seen >> index & 1)
                 continue;
@@ -154,11 +134,11 @@ static double cost_of_factors(const Fitter *fitter, const Law *law) {
 
 static double cost_of_signs(const Fitter *fitter, const Law *law) {
     double cost = 0;
-    for (int i = 0; fitter->is_never_negative && i < law->count; i++) {
+    for (uint32_t i = 0; fitter->is_never_negative && i < law->count; i++) {
         if (law->coefficients[i] >= 0)
             continue;
         cost += law->terms[i].key ? NEGATIVE_TERM_COST : NEGATIVE_CONSTANT_COST;
-        for (int parameter = 0; parameter < fitter->dataset->parameter_count; parameter++)
+        for (uint32_t parameter = 0; parameter < fitter->dataset->parameter_count; parameter++)
             if (law->terms[i].factors[parameter] > leading_factor(law, parameter))
                 cost += ENDS_NEGATIVE_COST;
     }
@@ -168,23 +148,23 @@ static double cost_of_signs(const Fitter *fitter, const Law *law) {
 // The weighted least-squares problem after modified Gram-Schmidt. Normal equations would lose the digits that
 // tell an exact law from a close one.
 struct solution {
-    int size;
+    uint32_t size;
     double squares[MOST_TERMS + 1];           // of the orthogonal columns; the last is the residual's
     double upper[MOST_TERMS][MOST_TERMS + 1]; // a triangle with ones on its diagonal, and the right-hand side
 };
 
-static int column_of(const Law *law, bool is_tied, int term) {
+static uint32_t column_of(const Law *law, bool is_tied, uint32_t term) {
     return is_tied ? term > 0 && !law->terms[0].key : term;
 }
 
-static void fill_columns(const Fitter *fitter, const Law *law, bool is_tied, int size) {
+static void fill_columns(const Fitter *fitter, const Law *law, bool is_tied, uint32_t size) {
     const size_t count = fitter->count;
-    memset(fitter->columns, 0, (size_t)size * count * sizeof(double));
-    for (int term = 0; term < law->count; term++) {
-        double *column = fitter->columns + (size_t)column_of(law, is_tied, term) * count;
+    memset(fitter->columns, 0, size * count * sizeof(double));
+    for (uint32_t term = 0; term < law->count; term++) {
+        double *column = fitter->columns + column_of(law, is_tied, term) * count;
         const double *factors[MOST_PARAMETERS];
         int used = 0;
-        for (int parameter = 0; parameter < fitter->dataset->parameter_count; parameter++)
+        for (uint32_t parameter = 0; parameter < fitter->dataset->parameter_count; parameter++)
             if (law->terms[term].factors[parameter])
                 factors[used++] = values_of(fitter, parameter, law->terms[term].factors[parameter]);
         for (size_t i = 0; i < count; i++) {
@@ -195,23 +175,20 @@ static void fill_columns(const Fitter *fitter, const Law *law, bool is_tied, int
         }
     }
     for (size_t i = 0; i < count; i++)
-        fitter->columns[(size_t)size * count + i] = fitter->weights[i] * fitter->means[i];
+        fitter->columns[size * count + i] = fitter->weights[i] * fitter->means[i];
 }
 
 static double dot(const double *a, const double *b, size_t count) {
-    double sum = 0;
-    for (size_t i = 0; i < count; i++)
-        sum += a[i] * b[i];
-    return sum;
+    return SUM(i, count, a[i] * b[i]);
 }
 
 // False if the columns depend on each other.
 static bool orthogonalise(const Fitter *fitter, struct solution *solution) {
     const size_t count = fitter->count;
-    for (int k = 0;; k++) {
-        double *column = fitter->columns + (size_t)k * count, removed = 0;
-        for (int j = 0; j < k; j++) {
-            const double *earlier = fitter->columns + (size_t)j * count,
+    for (uint32_t k = 0;; k++) {
+        double *column = fitter->columns + k * count, removed = 0;
+        for (uint32_t j = 0; j < k; j++) {
+            const double *earlier = fitter->columns + j * count,
                          share = solution->upper[j][k] = dot(earlier, column, count) / solution->squares[j];
             for (size_t i = 0; i < count; i++)
                 column[i] -= share * earlier[i];
@@ -227,18 +204,18 @@ static bool orthogonalise(const Fitter *fitter, struct solution *solution) {
 
 // Turns the weights of the orthogonal columns into those of the original ones.
 static void substitute_back(const struct solution *solution, double *values) {
-    for (int k = solution->size; k-- > 0;)
-        for (int j = k + 1; j < solution->size; j++)
+    for (uint32_t k = solution->size; k-- > 0;)
+        for (uint32_t j = k + 1; j < solution->size; j++)
             values[k] -= solution->upper[k][j] * values[j];
 }
 
 static void expand(const Law *law, bool is_tied, const double *fitted, double *coefficients) {
-    for (int i = 0; i < law->count; i++)
+    for (uint32_t i = 0; i < law->count; i++)
         coefficients[i] = fitted[column_of(law, is_tied, i)] * (is_tied ? law->coefficients[i] : 1);
 }
 
 // Either the repetitions show all of the noise, or there is more that only the misfit shows.
-static double score_of_misfit(const Fitter *fitter, double residual, int size, double *variance) {
+static double score_of_misfit(const Fitter *fitter, double residual, uint32_t size, double *variance) {
     const double count = fitter->count, freedom = fitter->freedom;
     *variance = MAX(fitter->variance, residual / (count - size));
     const double unexplained = count * log(*variance / fitter->variance) + residual / *variance;
@@ -258,7 +235,7 @@ static double score_to_beat(const Fitter *fitter) {
 }
 
 static void enlist(Fitter *fitter, const struct rival *rival) {
-    int place = MIN(fitter->rival_count, MOST_RIVALS - 1);
+    uint32_t place = MIN(fitter->rival_count, MOST_RIVALS - 1);
     fitter->rival_count = place + 1;
     for (; place > 0 && fitter->rivals[place - 1].score > rival->score; place--)
         fitter->rivals[place] = fitter->rivals[place - 1];
@@ -268,10 +245,10 @@ static void enlist(Fitter *fitter, const struct rival *rival) {
 }
 
 static bool is_enlisted(const Fitter *fitter, const Law *law, bool is_tied) {
-    for (int i = 0; i < fitter->rival_count; i++) {
+    for (uint32_t i = 0; i < fitter->rival_count; i++) {
         const struct rival *rival = &fitter->rivals[i];
         if (rival->is_tied == is_tied && rival->law.count == law->count &&
-            memcmp(rival->law.terms, law->terms, (size_t)law->count * sizeof(Term)) == 0)
+            memcmp(rival->law.terms, law->terms, law->count * sizeof(Term)) == 0)
             return true;
     }
     return false;
@@ -281,11 +258,11 @@ void try_law(Fitter *fitter, const Law *law, bool is_tied) {
     if (!law->count)
         return;
     struct solution solution;
-    const int size = solution.size = column_of(law, is_tied, law->count - 1) + 1;
+    const uint32_t size = solution.size = column_of(law, is_tied, law->count - 1) + 1;
     const bool has_constant = !law->terms[0].key;
     double score =
         cost_of_factors(fitter, law) + has_constant * CONSTANT_COST + (size - has_constant) * TERM_COST;
-    if ((uint32_t)size >= fitter->count || score >= score_to_beat(fitter))
+    if (size >= fitter->count || score >= score_to_beat(fitter))
         return;
     fill_columns(fitter, law, is_tied, size);
     if (!orthogonalise(fitter, &solution))
@@ -294,23 +271,23 @@ void try_law(Fitter *fitter, const Law *law, bool is_tied) {
     score += score_of_misfit(fitter, solution.squares[size], size, &variance);
     if (score >= score_to_beat(fitter) || is_enlisted(fitter, law, is_tied))
         return;
-    for (int k = 0; k < size; k++)
+    for (uint32_t k = 0; k < size; k++)
         fitted[k] = solution.upper[k][size];
     substitute_back(&solution, fitted);
     struct rival rival = {*law, is_tied,
                           .misfit = sqrt(solution.squares[size] / fitter->count / fitter->repetitions)};
     expand(law, is_tied, fitted, rival.law.coefficients);
     double uncertainties[MOST_TERMS] = {0};
-    for (int k = 0; k < size; k++) {
+    for (uint32_t k = 0; k < size; k++) {
         double error[MOST_TERMS] = {0};
         error[k] = sqrt(variance / solution.squares[k]);
         substitute_back(&solution, error);
         expand(law, is_tied, error, rival.errors[k]);
-        for (int j = 0; j <= k; j++)
+        for (uint32_t j = 0; j <= k; j++)
             uncertainties[j] += error[j] * error[j];
     }
     // Any order of magnitude is equally likely beforehand, so a coefficient costs as much as it is precise.
-    for (int k = 0; k < size; k++)
+    for (uint32_t k = 0; k < size; k++)
         sharpness *= (fitted[k] * fitted[k] + uncertainties[k]) * solution.squares[k] / variance;
     // The negative terms within a count's law are no fault of the fit.
     const double signs = is_tied && fitted[size - 1] > 0 ? (fitted[0] < 0) * NEGATIVE_CONSTANT_COST
@@ -330,11 +307,9 @@ bool is_exact(const struct rival *rival) {
 }
 
 double standard_error(const struct rival *rival, const Point *point) {
-    const size_t count = (size_t)rival->law.count;
-    double values[MOST_TERMS], squares = 0;
+    const size_t count = rival->law.count;
+    double values[MOST_TERMS];
     for (size_t i = 0; i < count; i++)
         values[i] = term_value(rival->law.terms[i], point);
-    for (size_t i = 0; i < count; i++)
-        squares += pow(dot(rival->errors[i], values, count), 2);
-    return sqrt(squares);
+    return sqrt(SUM(i, count, pow(dot(rival->errors[i], values, count), 2)));
 }

@@ -21,7 +21,7 @@ struct rival {
 // The value of every factor at every point of a dataset, and room for one series.
 typedef struct {
     const Dataset *dataset;
-    double *factor_values;
+    double *factor_values[MOST_PARAMETERS][FACTORS];
     bool is_usable[MOST_PARAMETERS][FACTORS];
     double *columns;
 
@@ -33,30 +33,29 @@ typedef struct {
     bool is_never_negative;
 
     double costs[MOST_PARAMETERS][FACTORS];
-    bool is_guided;
     Term counted_growth;
 
-    int rival_count;
+    uint32_t rival_count;
     struct rival rivals[MOST_RIVALS]; // best first
 } Fitter;
 
-void init_fitter(Fitter *fitter, const Dataset *dataset);
-void clear_fitter(Fitter *fitter);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fitter, clear_fitter)
+Fitter *new_fitter(const Dataset *dataset);
 
 // `work` may be NULL. It is the law of the exact counts behind this series, whose factors are then preferred.
 void start_series(Fitter *fitter, const struct series *series, const Law *work);
 // The coefficients matter only if the law is tied.
 void try_law(Fitter *fitter, const Law *law, bool is_tied);
 
+// search.c. Tries the laws that are worth it on a series, and leaves the most probable in the rivals.
+void search_laws(Fitter *fitter, const struct series *series, const Law *work);
+
 // Whether the best law so far misses by no more than the noise.
 bool fits_within_noise(const Fitter *fitter);
 bool is_exact(const struct rival *rival);
 double standard_error(const struct rival *rival, const Point *point);
 
-static inline const double *values_of(const Fitter *fitter, int parameter, int factor) {
-    return fitter->factor_values +
-           (size_t)(parameter * FACTORS + factor - FIRST_FACTOR) * fitter->dataset->points->len;
+static inline const double *values_of(const Fitter *fitter, uint32_t parameter, int factor) {
+    return fitter->factor_values[parameter][factor - FIRST_FACTOR];
 }
 
 #endif

@@ -1,8 +1,5 @@
 #include "model/forecast.h"
-#include "common/text.h"
-#include "model/search.h"
-
-#include <math.h>
+#include "model/fit.h"
 
 enum { FEWEST_POINTS = 3, ADVISED_VALUES = 5, USUAL_REACH = 16 };
 static const double TAIL = 0.025, STANDARD_ERRORS = 2, FARTHEST = 1e30;
@@ -15,25 +12,24 @@ bool is_count(const char *metric) {
     return g_strv_contains((const char *[]){"calls", "visits", "iterations", NULL}, metric);
 }
 
-static bool parse_target(Forecast *forecast, const char *text, GError **error) {
-    const Dataset *dataset = forecast->dataset;
-    for (int i = 0; i < dataset->parameter_count; i++)
-        forecast->target.at[i] = dataset->largest.at[i] * (text ? 1 : USUAL_REACH);
-    g_autoptr(GArray) settings = NEW_ROWS(struct tare_parameter);
+static Point parse_target(const Dataset *dataset, const char *text) {
+    Point target = {0};
+    GArray *settings = NEW_ROWS(struct tare_parameter);
     const char *unread = tare_parse_parameters(text ? text : "", settings);
     TARE_FOR_EACH (const struct tare_parameter, setting, settings) {
-        const int parameter = find_parameter(dataset, setting->name, error);
-        if (parameter < 0)
-            return false;
+        require(g_strv_contains(dataset->names, setting->name),
+                "\"%s\" is not among the parameters that vary in the input: %s", setting->name,
+                format_names(dataset));
         if (setting->text || setting->number <= 0 || setting->number > FARTHEST)
             unread = format("%s=%s", setting->name, format_parameter(setting));
-        forecast->target.at[parameter] = setting->number;
     }
-    if (*unread)
-        return tare_fail(error,
-                         "--predict has \"%s\", but takes positive numbers up to %g, as in p=1024,n=1e6",
-                         unread, FARTHEST);
-    return true;
+    require(!*unread, "--predict has \"%s\", but takes positive numbers up to %g, as in p=1024,n=1e6", unread,
+            FARTHEST);
+    for (uint32_t i = 0; i < dataset->parameter_count; i++) {
+        const struct tare_parameter *setting = tare_find_parameter(settings, dataset->names[i]);
+        target.at[i] = setting ? setting->number : dataset->largest.at[i] * (text ? 1 : USUAL_REACH);
+    }
+    return target;
 }
 
 static double bounded(const Fitter *fitter, double value) {
@@ -58,7 +54,7 @@ static Point deciding_run(const Fitter *fitter, const struct rival *other) {
     for (int code = 0; code < (int)pow(CHOICES, dataset->parameter_count); code++) {
         Point point = {0};
         double size = 1;
-        for (int i = 0, rest = code; i < dataset->parameter_count; i++, rest /= CHOICES) {
+        for (int i = 0, rest = code; i < (int)dataset->parameter_count; i++, rest /= CHOICES) {
             const int choice = rest % CHOICES;
             point.at[i] = choice ? dataset->largest.at[i] * (1 << (choice - 1)) : dataset->smallest.at[i];
             size *= 1 << choice;
@@ -73,7 +69,7 @@ static Point deciding_run(const Fitter *fitter, const struct rival *other) {
     return best;
 }
 
-static void find_doubt(struct model *model, const Fitter *fitter, int opponent, double opposition,
+static void find_doubt(struct model *model, const Fitter *fitter, uint32_t opponent, double opposition,
                        const Point *target) {
     const Dataset *dataset = fitter->dataset;
     if (model->misfit > POOR_MISFIT && !fits_within_noise(fitter)) {
@@ -89,7 +85,7 @@ static void find_doubt(struct model *model, const Fitter *fitter, int opponent, 
                               format_point(dataset, &model->next_run));
     } else if (model->high - model->low > WIDE_INTERVAL * fabs(model->prediction) && !model->is_exact) {
         model->has_next_run = true;
-        for (int i = 0; i < dataset->parameter_count; i++)
+        for (uint32_t i = 0; i < dataset->parameter_count; i++)
             model->next_run.at[i] =
                 MIN(2 * dataset->largest.at[i], MAX(target->at[i], dataset->largest.at[i]));
         model->doubt = format("the data leaves the prediction uncertain; repeated runs at %s would help",
@@ -100,22 +96,20 @@ static void find_doubt(struct model *model, const Fitter *fitter, int opponent, 
 // The largest of the candidates' values that more than an unlikely tail of them reach.
 static double upper_end(const struct model *model, const double *values) {
     double end = values[0];
-    for (int i = 1; i < model->candidate_count; i++) {
-        double reaching = 0;
-        for (int j = 0; j < model->candidate_count; j++)
-            reaching += values[j] >= values[i] ? model->candidates[j].probability : 0;
-        end = reaching > TAIL ? MAX(end, values[i]) : end;
-    }
+    for (uint32_t i = 1; i < model->candidate_count; i++)
+        if (SUM(j, model->candidate_count, (values[j] >= values[i]) * model->candidates[j].probability) >
+            TAIL)
+            end = MAX(end, values[i]);
     return end;
 }
 
 // The interval spans the standard errors of the probable laws.
 static void predict(struct model *model, const Fitter *fitter, const Point *target) {
     double highs[MOST_RIVALS] = {0}, negated_lows[MOST_RIVALS] = {0}, opposition = 0;
-    int opponent = 0;
+    uint32_t opponent = 0;
     model->now = bounded(fitter, law_value(&model->candidates->law, &fitter->dataset->largest));
     model->prediction = bounded(fitter, law_value(&model->candidates->law, target));
-    for (int i = 0; i < model->candidate_count; i++) {
+    for (uint32_t i = 0; i < model->candidate_count; i++) {
         const struct rival *rival = &fitter->rivals[i];
         const double own = bounded(fitter, law_value(&rival->law, target)),
                      difference = fabs(own - model->prediction),
@@ -145,15 +139,12 @@ static struct model make_model(Fitter *fitter, const struct series *series, cons
         return model;
     }
     model.candidate_count = fitter->rival_count;
-    model.candidates = g_new(struct candidate, (size_t)fitter->rival_count);
-    double total = 0;
-    for (int i = 0; i < fitter->rival_count; i++) {
-        model.candidates[i] = (struct candidate){
-            fitter->rivals[i].law, exp((fitter->rivals[0].score - fitter->rivals[i].score) / 2)};
-        total += model.candidates[i].probability;
-    }
-    for (int i = 0; i < fitter->rival_count; i++)
-        model.candidates[i].probability /= total;
+    model.candidates = g_new(struct candidate, fitter->rival_count);
+    const struct rival *rivals = fitter->rivals;
+    const double total = SUM(i, fitter->rival_count, exp((rivals->score - rivals[i].score) / 2));
+    for (uint32_t i = 0; i < fitter->rival_count; i++)
+        model.candidates[i] =
+            (struct candidate){rivals[i].law, exp((rivals->score - rivals[i].score) / 2) / total};
     model.is_exact = is_exact(&fitter->rivals[0]);
     model.is_guided = work != NULL;
     model.misfit = fitter->rivals[0].misfit;
@@ -172,7 +163,7 @@ static void note_work(const struct model *count, GHashTable *by_path, GHashTable
     if (!work)
         g_hash_table_insert(table, (void *)key, work = g_new0(Law, 1));
     const Law *law = &count->candidates->law;
-    for (int i = 0; i < law->count; i++)
+    for (uint32_t i = 0; i < law->count; i++)
         if (law->terms[i].key)
             add_term(work, law->terms[i], law->coefficients[i]);
 }
@@ -181,19 +172,16 @@ static Law work_of(const struct series *series, GHashTable *by_path, GHashTable 
     const Law *calls = g_hash_table_lookup(by_path, series->callpath),
               *loops = g_hash_table_lookup(by_function, series->region);
     Law work = loops ? *loops : (Law){0};
-    for (int i = 0; calls && i < calls->count; i++)
+    for (uint32_t i = 0; calls && i < calls->count; i++)
         add_term(&work, calls->terms[i], calls->coefficients[i]);
     return work;
 }
 
 static int by_metric_and_prediction(const void *a, const void *b) {
     const struct model *left = a, *right = b;
-    const int order = g_str_equal(right->series->metric, "time") - g_str_equal(left->series->metric, "time");
-    return order ? order
-           : left->series->metric != right->series->metric
-               ? strcmp(left->series->metric, right->series->metric)
-           : left->prediction != right->prediction ? (left->prediction < right->prediction ? 1 : -1)
-                                                   : !left->candidate_count - !right->candidate_count;
+    return g_str_equal(right->series->metric, "time") - g_str_equal(left->series->metric, "time")
+        ?: strcmp(left->series->metric, right->series->metric)
+        ?: TARE_COMPARE(right->prediction, left->prediction) ?: !left->candidate_count - !right->candidate_count;
 }
 
 uint32_t end_of_metric(const Forecast *forecast, uint32_t first) {
@@ -206,14 +194,14 @@ uint32_t end_of_metric(const Forecast *forecast, uint32_t first) {
 
 static void note_gaps(Forecast *forecast) {
     const Dataset *dataset = forecast->dataset;
-    for (int i = 0; i < dataset->parameter_count; i++) {
+    for (uint32_t i = 0; i < dataset->parameter_count; i++) {
         g_autoptr(GHashTable) values = g_hash_table_new(g_double_hash, g_double_equal);
         TARE_FOR_EACH (Point, point, dataset->points)
             g_hash_table_add(values, &point->at[i]);
         if (g_hash_table_size(values) < ADVISED_VALUES)
             add_sentence(forecast->notes,
-                         format("%s has only %u different values; %d or more tell laws apart much better.",
-                                dataset->names[i], g_hash_table_size(values), ADVISED_VALUES));
+                         "%s has only %u different values; %d or more tell laws apart much better.",
+                         dataset->names[i], g_hash_table_size(values), ADVISED_VALUES);
     }
     uint32_t partial = 0, outliers = 0;
     TARE_FOR_EACH (const struct model, model, forecast->models) {
@@ -221,58 +209,39 @@ static void note_gaps(Forecast *forecast) {
         outliers += model->outliers;
     }
     if (partial)
-        add_sentence(forecast->notes,
-                     format("Series that lack some points, and are modelled on the others: %u.", partial));
+        add_sentence(forecast->notes, "Series that lack some points, and are modelled on the others: %u.",
+                     partial);
     if (outliers)
-        add_sentence(forecast->notes,
-                     format("Values left out for being far from their other repetitions: %u.", outliers));
+        add_sentence(forecast->notes, "Values left out for being far from their other repetitions: %u.",
+                     outliers);
 }
 
-static void conclude(Forecast *forecast) {
-    struct model *whole_run = NULL;
-    TARE_FOR_EACH (struct model, model, forecast->models)
-        if (g_str_equal(model->series->metric, "runtime") &&
-            g_str_equal(model->series->callpath, WHOLE_RUN) && model->candidate_count)
-            whole_run = model;
-    if (whole_run)
-        reconcile_whole_run(forecast, whole_run);
-    find_bottleneck(forecast, whole_run);
-    note_gaps(forecast);
-}
-
-static void clear_model(void *model) {
-    g_free(((struct model *)model)->candidates);
-}
-
-bool make_forecast(Forecast *forecast, const Dataset *dataset, const char *target, GError **error) {
-    *forecast = (Forecast){dataset, .models = g_array_new(false, false, sizeof(struct model)),
-                           .notes = NEW_ROWS(const char *)};
-    g_array_set_clear_func(forecast->models, clear_model);
-    if (!parse_target(forecast, target, error))
-        return false;
-    g_auto(Fitter) fitter;
-    init_fitter(&fitter, dataset);
-    g_autoptr(GHashTable) by_path = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
-                          by_function = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+Forecast make_forecast(const Dataset *dataset, const char *target) {
+    Forecast forecast = {dataset, parse_target(dataset, target), NEW_ROWS(struct model),
+                         NEW_ROWS(const char *), .expectations = NEW_ROWS(struct expectation)};
+    Fitter *fitter = new_fitter(dataset);
+    GHashTable *by_path = g_hash_table_new(NULL, NULL), *by_function = g_hash_table_new(NULL, NULL);
     for (int counts = 1; counts >= 0; counts--)
-        for (uint32_t i = 0; i < dataset->series->len; i++) {
-            const struct series *series = dataset->series->pdata[i];
+        TARE_FOR_EACH (const struct series, series, dataset->series) {
             if (is_count(series->metric) != counts)
                 continue;
             const Law work =
                 g_str_equal(series->metric, "time") ? work_of(series, by_path, by_function) : (Law){0};
             const struct model model =
-                make_model(&fitter, series, work.count ? &work : NULL, &forecast->target);
-            g_array_append_val(forecast->models, model);
+                make_model(fitter, series, work.count ? &work : NULL, &forecast.target);
+            g_array_append_val(forecast.models, model);
             if (counts)
                 note_work(&model, by_path, by_function);
         }
-    g_array_sort(forecast->models, by_metric_and_prediction);
-    conclude(forecast);
-    return true;
-}
-
-void clear_forecast(Forecast *forecast) {
-    g_clear_pointer(&forecast->models, g_array_unref);
-    g_clear_pointer(&forecast->notes, g_array_unref);
+    g_array_sort(forecast.models, by_metric_and_prediction);
+    struct model *whole_run = NULL;
+    TARE_FOR_EACH (struct model, model, forecast.models)
+        if (g_str_equal(model->series->metric, "runtime") &&
+            g_str_equal(model->series->callpath, WHOLE_RUN) && model->candidate_count)
+            whole_run = model;
+    if (whole_run)
+        reconcile_whole_run(&forecast, whole_run);
+    find_bottleneck(&forecast, whole_run);
+    note_gaps(&forecast);
+    return forecast;
 }

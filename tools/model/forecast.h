@@ -13,8 +13,7 @@ struct model {
     const struct series *series;
     // Most probable first. There is none if the data is too thin, and then `doubt` says so.
     struct candidate *candidates;
-    int candidate_count;
-    uint32_t points, outliers;
+    uint32_t candidate_count, points, outliers;
     bool is_exact, is_guided;
     bool is_sum; // the whole run's law is the sum of its parts' laws
     double misfit;
@@ -31,11 +30,21 @@ struct leading_term {
     double share_now; // of its metric's total
 };
 
+enum verdict { HOLDS, UNCLEAR, VIOLATED };
+extern const char *const verdict_names[];
+
+struct expectation {
+    const char *text;
+    uint32_t line;
+    enum verdict verdict;
+    const struct model *worst; // of those that it covers
+};
+
 typedef struct {
     const Dataset *dataset;
     Point target;
     GArray *models; // by metric, and then by falling prediction
-    GArray *notes;
+    GArray *notes, *expectations;
     struct leading_term bottleneck, successor;
     double total, share; // of the bottleneck's metric at the target, and the bottleneck's part in it
     Point overtaken_by;
@@ -43,9 +52,12 @@ typedef struct {
 
 // `target` is "p=1024,n=1e6". Parameters that it leaves out stay at their largest value. If it is NULL, all
 // are 16 times that.
-bool make_forecast(Forecast *forecast, const Dataset *dataset, const char *target, GError **error);
-void clear_forecast(Forecast *forecast);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Forecast, clear_forecast)
+Forecast make_forecast(const Dataset *dataset, const char *target);
+// Adds an expectation for each line of the file.
+void check_expectations(Forecast *forecast, const char *path);
+// What --json prints. `with_plots` adds each model's terms and measurements.
+json_t *describe_forecast(const Forecast *forecast, bool with_plots);
+void print_forecast(const Forecast *forecast, size_t top);
 
 static inline struct model *model_at(const Forecast *forecast, uint32_t index) {
     return &g_array_index(forecast->models, struct model, index);

@@ -1,69 +1,58 @@
-#include "model/input.h"
+// Tells the kinds of input apart, and reads the files that users write.
 #include "common/run.h"
-
-#include <errno.h>
+#include "model/dataset.h"
 
 enum { LARGEST_FILE = 1 << 30 };
 
-static GString *read_bytes(const char *path, GError **error) {
+// Not g_file_get_contents, which would read /dev/zero until memory ends.
+char *read_text_file(const char *path) {
     FILE *file = fopen(path, "re");
-    g_autoptr(GString) bytes = g_string_new(NULL);
-    char block[1 << 16];
-    for (size_t size; file && bytes->len <= LARGEST_FILE && !feof(file) && !ferror(file) &&
-                      (size = fread(block, 1, sizeof block, file));)
-        g_string_append_len(bytes, block, (gssize)size);
-    const bool failed = !file || ferror(file);
-    if (failed || bytes->len > LARGEST_FILE)
-        tare_set_error(error, "cannot read %s: %s", path, failed ? g_strerror(errno) : "it is over 1 GiB");
-    if (file)
-        fclose(file);
-    return failed || bytes->len > LARGEST_FILE ? NULL : g_steal_pointer(&bytes);
-}
-
-char *read_text_file(const char *path, GError **error) {
-    g_autoptr(GString) bytes = read_bytes(path, error);
-    if (!bytes)
-        return NULL;
-    if (!g_utf8_validate_len(bytes->str, bytes->len, NULL)) {
-        tare_set_error(error, "%s is not text in UTF-8; save it in that encoding", path);
-        return NULL;
-    }
-    if (g_str_has_prefix(bytes->str, "\xef\xbb\xbf"))
-        g_string_erase(bytes, 0, 3);
-    for (char *at = bytes->str; (at = strchr(at, '\r'));)
+    GString *text = g_string_new(NULL);
+    for (char block[1 << 16]; file && !feof(file) && !ferror(file) && text->len <= LARGEST_FILE;)
+        g_string_append_len(text, block, (gssize)fread(block, 1, sizeof block, file));
+    require(file && !ferror(file) && fclose(file) == 0, "cannot read %s: %s", path, g_strerror(errno));
+    require(text->len <= LARGEST_FILE, "cannot read %s: it is over 1 GiB", path);
+    require(g_utf8_validate_len(text->str, text->len, NULL),
+            "%s is not text in UTF-8; save it in that encoding", path);
+    if (g_str_has_prefix(text->str, "\xef\xbb\xbf"))
+        g_string_erase(text, 0, 3);
+    for (char *at = text->str; (at = strchr(at, '\r'));)
         *at = at[1] == '\n' ? ' ' : '\n';
-    return g_string_free(g_steal_pointer(&bytes), false);
+    reading = (struct input_place){path, 0};
+    return g_string_free(text, false);
 }
 
 char *next_line(char **rest) {
-    char *line = strsep(rest, "\n");
-    return line ? g_strstrip(line) : NULL;
-}
-
-static bool read_input(Dataset *dataset, const char *name, GError **error) {
-    g_auto(Run) run = {0};
-    if (find_run(name, &run, NULL))
-        return read_run(dataset, name, error);
-    if (g_file_test(name, G_FILE_TEST_IS_DIR)) {
-        g_autoptr(GPtrArray) runs = list_runs(name);
-        for (uint32_t i = 0; i < runs->len; i++)
-            if (!read_run(dataset, runs->pdata[i], error))
-                return false;
-        return runs->len || tare_fail(error, "there is no run in %s; `tare sweep` makes some",
-                                      g_str_equal(name, ".") ? "this directory" : name);
+    for (char *line; (line = strsep(rest, "\n"));) {
+        reading.line++;
+        if (*g_strstrip(line))
+            return line;
     }
-    g_autofree char *text = read_text_file(name, error);
-    if (!text)
-        return false;
-    const char first = text[strspn(text, " \t\n")];
-    return (first == '{' || first == '[' ? read_extrap_json : read_extrap_text)(dataset, name, text, error);
+    return NULL;
 }
 
-bool read_inputs(Dataset *dataset, char **inputs, const char *parameters, GError **error) {
-    if (!*inputs && !read_input(dataset, ".", error))
-        return false;
-    for (; *inputs; inputs++)
-        if (!read_input(dataset, *inputs, error))
-            return false;
-    return settle_dataset(dataset, parameters, error);
+static void read_input(Dataset *dataset, const char *name) {
+    if (look_for_run(name, &(Run){0}, NULL)) {
+        read_run(dataset, name);
+    } else if (g_file_test(name, G_FILE_TEST_IS_DIR)) {
+        const GArray *runs = list_runs(name);
+        require(runs->len, "there is no run in %s; `tare sweep` makes some",
+                g_str_equal(name, ".") ? "this directory" : name);
+        TARE_FOR_EACH (const char *, run, runs)
+            read_run(dataset, *run);
+    } else {
+        g_autofree char *text = read_text_file(name);
+        const char first = text[strspn(text, " \t\n")];
+        (first == '{' || first == '[' ? read_extrap_json : read_extrap_text)(dataset, text);
+        reading.path = NULL;
+    }
+}
+
+Dataset *read_inputs(char **inputs, const char *parameters, bool hides_arrows) {
+    Dataset *dataset = NEW(Dataset, NEW_ROWS(struct series), NEW_ROWS(struct setting), new_row_index(),
+                           .hides_arrows = hides_arrows);
+    for (char **input = *inputs ? inputs : (char *[]){".", NULL}; *input; input++)
+        read_input(dataset, *input);
+    settle_dataset(dataset, parameters);
+    return dataset;
 }

@@ -1,7 +1,5 @@
 #include "model/law.h"
-#include "trace/definitions.h"
-
-#include <math.h>
+#include "common/text.h"
 
 // Extra-P's 42 pairs of exponents, with the falling ones of strong scaling and a few steeper ones.
 // clang-format off
@@ -36,6 +34,13 @@ double factor_value(int number, double x) {
     return value;
 }
 
+int compare_points(const Point *a, const Point *b, uint32_t ignored) {
+    for (uint32_t i = 0; i < MOST_PARAMETERS; i++)
+        if (i != ignored && a->at[i] != b->at[i])
+            return TARE_COMPARE(a->at[i], b->at[i]);
+    return 0;
+}
+
 double term_value(Term term, const Point *point) {
     double value = 1;
     for (int i = 0; i < MOST_PARAMETERS; i++)
@@ -45,15 +50,12 @@ double term_value(Term term, const Point *point) {
 }
 
 double law_value(const Law *law, const Point *point) {
-    double sum = 0;
-    for (int i = 0; i < law->count; i++)
-        sum += law->coefficients[i] * term_value(law->terms[i], point);
-    return sum;
+    return SUM(i, law->count, law->coefficients[i] * term_value(law->terms[i], point));
 }
 
 // The terms stay in one order, the constant first, so that equal laws are equal in memory.
 bool add_term(Law *law, Term term, double coefficient) {
-    int place = 0;
+    uint32_t place = 0;
     while (place < law->count && law->terms[place].key < term.key)
         place++;
     if (place < law->count && law->terms[place].key == term.key) {
@@ -62,7 +64,7 @@ bool add_term(Law *law, Term term, double coefficient) {
     }
     if (law->count == MOST_TERMS)
         return false;
-    for (int i = law->count++; i > place; i--) {
+    for (uint32_t i = law->count++; i > place; i--) {
         law->terms[i] = law->terms[i - 1];
         law->coefficients[i] = law->coefficients[i - 1];
     }
@@ -71,65 +73,55 @@ bool add_term(Law *law, Term term, double coefficient) {
     return true;
 }
 
-int leading_factor(const Law *law, int parameter) {
+int leading_factor(const Law *law, uint32_t parameter) {
     int leading = FIRST_FACTOR - 1;
-    for (int i = 0; i < law->count; i++)
+    for (uint32_t i = 0; i < law->count; i++)
         if (law->coefficients[i] > 0)
             leading = MAX(leading, law->terms[i].factors[parameter]);
     return leading < FIRST_FACTOR ? 0 : leading;
 }
 
-static void append_term(GString *text, Term term, const char *const *names) {
-    const char *times = "";
+// "" for the constant term.
+static const char *format_term(Term term, const char *const *names) {
+    g_autoptr(GString) text = g_string_new(NULL);
     for (int i = 0; i < MOST_PARAMETERS; i++) {
         const struct factor *factor = factor_at(term.factors[i]);
-        if (factor->numerator) {
-            g_string_append(g_string_append(text, times), names[i]);
-            if (factor->denominator > 1)
-                g_string_append_printf(text, "^(%d/%d)", factor->numerator, factor->denominator);
-            else if (factor->numerator != 1)
-                g_string_append_printf(text, factor->numerator < 0 ? "^(%d)" : "^%d", factor->numerator);
-            times = " * ";
-        }
-        if (factor->logarithms) {
-            g_string_append_printf(text, "%slog2(%s)%s", times, names[i], factor->logarithms > 1 ? "^2" : "");
-            times = " * ";
-        }
-    }
-}
-
-const char *format_law(const Law *law, const char *const *names) {
-    g_autoptr(GString) text = g_string_new(law->count ? "" : "0");
-    for (int i = 0; i < law->count; i++) {
-        char number[G_ASCII_DTOSTR_BUF_SIZE];
-        g_ascii_formatd(number, sizeof number, "%.6g", fabs(law->coefficients[i]));
-        g_string_append(text, law->coefficients[i] < 0 ? (i ? " - " : "-") : (i ? " + " : ""));
-        if (!law->terms[i].key || !g_str_equal(number, "1"))
-            g_string_append(g_string_append(text, number), law->terms[i].key ? " * " : "");
-        append_term(text, law->terms[i], names);
+        if (factor->numerator)
+            g_string_append_printf(text, "%s%s", text->len ? " * " : "", names[i]);
+        if (factor->denominator > 1)
+            g_string_append_printf(text, "^(%d/%d)", factor->numerator, factor->denominator);
+        else if (factor->numerator && factor->numerator != 1)
+            g_string_append_printf(text, factor->numerator < 0 ? "^(%d)" : "^%d", factor->numerator);
+        if (factor->logarithms)
+            g_string_append_printf(text, "%slog2(%s)%s", text->len ? " * " : "", names[i],
+                                   factor->logarithms > 1 ? "^2" : "");
     }
     return tare_intern(text->str);
 }
 
-static bool is_outgrown(const Law *law, int index) {
-    for (int other = 0; other < law->count; other++) {
-        bool outgrows = other != index && law->coefficients[other] > 0;
-        for (int i = 0; i < MOST_PARAMETERS; i++)
-            outgrows &= law->terms[other].factors[i] >= law->terms[index].factors[i];
-        if (outgrows)
-            return true;
+const char *format_law(const Law *law, const char *const *names) {
+    g_autoptr(GString) text = g_string_new(law->count ? "" : "0");
+    for (uint32_t i = 0; i < law->count; i++) {
+        const char *number = format("%.6g", fabs(law->coefficients[i])),
+                   *term = format_term(law->terms[i], names);
+        g_string_append(text, law->coefficients[i] < 0 ? (i ? " - " : "-") : (i ? " + " : ""));
+        g_string_append(text, !*term                     ? number
+                              : g_str_equal(number, "1") ? term
+                                                         : format("%s * %s", number, term));
     }
-    return false;
+    return tare_intern(text->str);
+}
+
+static bool outgrows(Term term, Term other) {
+    return !ANY(i, MOST_PARAMETERS, term.factors[i] < other.factors[i]);
 }
 
 const char *format_growth(const Law *law, const char *const *names) {
     g_autoptr(GString) text = g_string_new(NULL);
-    for (int i = 0; i < law->count; i++) {
-        if (law->coefficients[i] <= 0 || is_outgrown(law, i))
-            continue;
-        g_string_append(g_string_append(text, text->len ? " + " : ""), law->terms[i].key ? "" : "1");
-        append_term(text, law->terms[i], names);
-    }
-    g_string_append(text, text->len ? ")" : "1)");
-    return tare_intern(g_string_prepend(text, "O(")->str);
+    for (uint32_t i = 0; i < law->count; i++)
+        if (law->coefficients[i] > 0 &&
+            !ANY(j, law->count, j != i && law->coefficients[j] > 0 && outgrows(law->terms[j], law->terms[i])))
+            g_string_append_printf(text, "%s%s", text->len ? " + " : "",
+                                   law->terms[i].key ? format_term(law->terms[i], names) : "1");
+    return format("O(%s)", text->len ? text->str : "1");
 }

@@ -2,8 +2,7 @@
 #ifndef TARE_TOOLS_MODEL_LAW_H
 #define TARE_TOOLS_MODEL_LAW_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "common/rows.h"
 
 enum { MOST_PARAMETERS = 4, MOST_TERMS = 6 };
 
@@ -26,7 +25,7 @@ typedef union {
 } Term;
 
 typedef struct {
-    int count;
+    uint32_t count;
     Term terms[MOST_TERMS];
     double coefficients[MOST_TERMS];
 } Law;
@@ -35,12 +34,14 @@ typedef struct {
     double at[MOST_PARAMETERS];
 } Point;
 
+// For sorting. The parameter `ignored` may be TARE_NONE.
+int compare_points(const Point *a, const Point *b, uint32_t ignored);
 double term_value(Term term, const Point *point);
 double law_value(const Law *law, const Point *point);
 // Adds to the coefficient if the law has the term already. False if there is no room.
 bool add_term(Law *law, Term term, double coefficient);
 // The fastest-growing factor of this parameter among the terms that are positive.
-int leading_factor(const Law *law, int parameter);
+int leading_factor(const Law *law, uint32_t parameter);
 
 // "2 + 0.884 * log2(p) * s". These two are interned.
 const char *format_law(const Law *law, const char *const *names);

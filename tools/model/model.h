@@ -1,9 +1,7 @@
 // What `tare model` and `tare sweep` share: from inputs to a forecast, and from that to the user.
-#ifndef TARE_TOOLS_MODEL_H
-#define TARE_TOOLS_MODEL_H
+#pragma once
 
-#include "common/command.h"
-#include "model/expect.h"
+#include "model/forecast.h"
 
 extern struct model_options {
     char *target, *expectations, *parameters, *page;
@@ -21,10 +19,4 @@ extern struct model_options {
         FLAG("json", model_options.as_json, "Print all laws as JSON"),                                       \
         TEXT("html", model_options.page, "FILE", "Also write a page with plots")
 
-enum status model_inputs(char **inputs, GError **error);
-
-// What --json prints. `with_plots` adds each model's terms and measurements.
-json_t *describe_forecast(const Forecast *forecast, GArray *expectations, bool with_plots);
-void print_forecast(const Forecast *forecast, const GArray *expectations, size_t top);
-
-#endif
+enum status model_inputs(char **inputs);

@@ -1,12 +1,11 @@
-#include "model/search.h"
-
-#include <math.h>
+// Decides which laws are worth trying on a series.
+#include "model/fit.h"
 
 enum { MOST_ROUNDS = 12 };
 
 static void try_with_and_without_constant(Fitter *fitter, const Law *law, bool is_tied) {
     Law varying = {0};
-    for (int i = 0; i < law->count; i++)
+    for (uint32_t i = 0; i < law->count; i++)
         if (law->terms[i].key)
             add_term(&varying, law->terms[i], law->coefficients[i]);
     try_law(fitter, &varying, is_tied);
@@ -15,8 +14,8 @@ static void try_with_and_without_constant(Fitter *fitter, const Law *law, bool i
 }
 
 // Tries `law` with each choice of at most `more` terms from the pool.
-static void try_sums(Fitter *fitter, const Law *law, const Term *pool, int count, int more) {
-    for (int i = 0; i < count; i++) {
+static void try_sums(Fitter *fitter, const Law *law, const Term *pool, uint32_t count, uint32_t more) {
+    for (uint32_t i = 0; i < count; i++) {
         Law longer = *law;
         if (!add_term(&longer, pool[i], 1))
             continue;
@@ -27,9 +26,10 @@ static void try_sums(Fitter *fitter, const Law *law, const Term *pool, int count
 }
 
 // The same, from the factors of one parameter that are no rarer than this or that the counts have.
-static void try_factors(Fitter *fitter, const Law *law, int parameter, enum rarity rarest, int more) {
+static void try_factors(Fitter *fitter, const Law *law, uint32_t parameter, enum rarity rarest,
+                        uint32_t more) {
     Term pool[FACTORS] = {0};
-    int count = 0;
+    uint32_t count = 0;
     for (int factor = FIRST_FACTOR; factor <= LAST_FACTOR; factor++)
         if (factor &&
             (factor_at(factor)->rarity <= rarest || fitter->costs[parameter][factor - FIRST_FACTOR] == 0))
@@ -38,11 +38,11 @@ static void try_factors(Fitter *fitter, const Law *law, int parameter, enum rari
 }
 
 // Tries sums of products of these factors, one for each parameter.
-static void try_products(Fitter *fitter, const Law *law, Term factors, int more) {
+static void try_products(Fitter *fitter, const Law *law, Term factors, uint32_t more) {
     Term pool[1 << MOST_PARAMETERS] = {0};
-    int count = 1;
-    for (int parameter = 0; parameter < fitter->dataset->parameter_count; parameter++)
-        for (int i = 0, known = count; factors.factors[parameter] && i < known; i++) {
+    uint32_t count = 1;
+    for (uint32_t parameter = 0; parameter < fitter->dataset->parameter_count; parameter++)
+        for (uint32_t i = 0, known = count; factors.factors[parameter] && i < known; i++) {
             pool[count] = pool[i];
             pool[count++].factors[parameter] = factors.factors[parameter];
         }
@@ -51,17 +51,14 @@ static void try_products(Fitter *fitter, const Law *law, Term factors, int more)
 
 struct direction {
     const Fitter *fitter;
-    int parameter;
+    uint32_t parameter;
 };
 
 static int by_other_parameters(const void *a, const void *b, void *context) {
     const struct direction *along = context;
-    const Point *left = point_at(along->fitter->dataset, along->fitter->points[*(const uint32_t *)a]),
-                *right = point_at(along->fitter->dataset, along->fitter->points[*(const uint32_t *)b]);
-    for (int i = 0; i < MOST_PARAMETERS; i++)
-        if (i != along->parameter && left->at[i] != right->at[i])
-            return left->at[i] < right->at[i] ? -1 : 1;
-    return 0;
+    const Fitter *fitter = along->fitter;
+    return compare_points(point_at(fitter->dataset, fitter->points[*(const uint32_t *)a]),
+                          point_at(fitter->dataset, fitter->points[*(const uint32_t *)b]), along->parameter);
 }
 
 // What a constant and a multiple of `values` leave unexplained at these points.
@@ -84,7 +81,7 @@ static double line_residual(const Fitter *fitter, const double *values, const ui
 
 // The best factor on the lines along which only this parameter varies. It does not depend on how the
 // parameters combine, so it is where the search starts.
-static int factor_along_lines(const Fitter *fitter, int parameter) {
+static int factor_along_lines(const Fitter *fitter, uint32_t parameter) {
     struct direction along = {fitter, parameter};
     g_autofree uint32_t *order = g_new(uint32_t, fitter->count);
     for (uint32_t i = 0; i < fitter->count; i++)
@@ -115,10 +112,10 @@ static int factor_along_lines(const Fitter *fitter, int parameter) {
 }
 
 // Tries every other factor of this parameter in the terms whose bits are set.
-static void try_replacing(Fitter *fitter, const Law *law, unsigned terms, int parameter) {
+static void try_replacing(Fitter *fitter, const Law *law, unsigned terms, uint32_t parameter) {
     for (int factor = FIRST_FACTOR; factor <= LAST_FACTOR; factor++) {
         Law changed = {0};
-        for (int i = 0; i < law->count; i++) {
+        for (uint32_t i = 0; i < law->count; i++) {
             Term term = law->terms[i];
             if (terms >> i & 1)
                 term.factors[parameter] = (int8_t)factor;
@@ -129,17 +126,17 @@ static void try_replacing(Fitter *fitter, const Law *law, unsigned terms, int pa
 }
 
 static void try_neighbours(Fitter *fitter, const Law *law, bool may_grow) {
-    for (int i = !law->terms[0].key; i < law->count; i++) {
+    for (uint32_t i = !law->terms[0].key; i < law->count; i++) {
         Law others = {0};
-        for (int j = 0; j < law->count; j++)
+        for (uint32_t j = 0; j < law->count; j++)
             if (j != i)
                 add_term(&others, law->terms[j], 1);
         try_with_and_without_constant(fitter, &others, false);
         try_products(fitter, law, law->terms[i], 1);
-        for (int parameter = 0; parameter < fitter->dataset->parameter_count; parameter++) {
+        for (uint32_t parameter = 0; parameter < fitter->dataset->parameter_count; parameter++) {
             const int8_t factor = law->terms[i].factors[parameter];
             unsigned alike = 0;
-            for (int j = 0; factor && j < law->count; j++)
+            for (uint32_t j = 0; factor && j < law->count; j++)
                 alike |= (unsigned)(law->terms[j].factors[parameter] == factor) << j;
             try_replacing(fitter, law, 1u << i, parameter);
             if (alike > 1u << i && alike % (1u << i) == 0)
@@ -153,14 +150,14 @@ static void try_neighbours(Fitter *fitter, const Law *law, bool may_grow) {
             }
         }
     }
-    for (int parameter = 0; may_grow && parameter < fitter->dataset->parameter_count; parameter++)
+    for (uint32_t parameter = 0; may_grow && parameter < fitter->dataset->parameter_count; parameter++)
         try_factors(fitter, law, parameter, KNOWN, 1);
 }
 
 static void search_several_parameters(Fitter *fitter) {
-    const int count = fitter->dataset->parameter_count;
+    const uint32_t count = fitter->dataset->parameter_count;
     Term factors = {0};
-    for (int parameter = 0; parameter < count; parameter++)
+    for (uint32_t parameter = 0; parameter < count; parameter++)
         factors.factors[parameter] = (int8_t)factor_along_lines(fitter, parameter);
     try_products(fitter, &(Law){0}, factors, MAX(count, 3));
     for (int round = 0; round < MOST_ROUNDS && fitter->rival_count; round++) {
@@ -181,7 +178,7 @@ void search_laws(Fitter *fitter, const struct series *series, const Law *work) {
         try_with_and_without_constant(fitter, work, true);
         try_sums(fitter, &none, work->terms, work->count, work->count);
     }
-    for (int parameter = 0; parameter < fitter->dataset->parameter_count; parameter++)
+    for (uint32_t parameter = 0; parameter < fitter->dataset->parameter_count; parameter++)
         try_factors(fitter, &none, parameter, RARE, 1);
     if (fitter->dataset->parameter_count > 1) {
         search_several_parameters(fitter);

@@ -1,8 +1,5 @@
 // A forecast for a terminal.
-#include "common/text.h"
-#include "model/model.h"
-
-#include <math.h>
+#include "model/forecast.h"
 
 enum { WIDEST_NAME = 70 };
 
@@ -44,10 +41,10 @@ static void print_metric(const Dataset *dataset, const struct model *first, size
     print_table(table, top < count ? format("%s (the largest %zu of %zu)", metric, top, count) : metric);
     for (const struct model *model = first; model < end; model++)
         if (model->doubt && (!model->candidate_count || model->high >= 0.01 * first->prediction))
-            print_paragraph("  ? ", format("%s: %s.", path_of(model), model->doubt));
+            print_paragraph("  ? ", "%s: %s.", path_of(model), model->doubt);
 }
 
-static const char *format_term(const Dataset *dataset, const struct leading_term *leading) {
+static const char *format_leader(const Dataset *dataset, const struct leading_term *leading) {
     const struct series *series = leading->model->series;
     return format("%s%s. Its term %s is %s of %s now", path_of(leading->model),
                   *series->place ? format(" (%s)", series->place) : "",
@@ -58,14 +55,12 @@ static const char *format_term(const Dataset *dataset, const struct leading_term
 static void print_bottleneck(const Forecast *forecast) {
     const Dataset *dataset = forecast->dataset;
     print_heading("Bottleneck at the target");
-    print_paragraph("  ",
-                    format("%s, and %s of the predicted total of %s.",
-                           format_term(dataset, &forecast->bottleneck), format_percent(forecast->share, 1),
-                           format_value(dataset, forecast->bottleneck.model, forecast->total)));
+    print_paragraph("  ", "%s, and %s of the predicted total of %s.",
+                    format_leader(dataset, &forecast->bottleneck), format_percent(forecast->share, 1),
+                    format_value(dataset, forecast->bottleneck.model, forecast->total));
     if (forecast->successor.model)
-        print_paragraph("  ",
-                        format("By %s the bottleneck is %s.", format_point(dataset, &forecast->overtaken_by),
-                               format_term(dataset, &forecast->successor)));
+        print_paragraph("  ", "By %s the bottleneck is %s.", format_point(dataset, &forecast->overtaken_by),
+                        format_leader(dataset, &forecast->successor));
 }
 
 static void print_expectation(const Dataset *dataset, const struct expectation *expectation) {
@@ -76,26 +71,25 @@ static void print_expectation(const Dataset *dataset, const struct expectation *
             format(", but %s has %s%s", path_of(model),
                    model->candidate_count ? format_law(&model->candidates->law, dataset->names) : "no law",
                    model->doubt ? format("; %s", model->doubt) : "");
-    print_paragraph(format("  %-9s ", verdict_names[expectation->verdict]),
-                    format("%s%s", expectation->text, finding));
+    print_paragraph(format("  %-9s ", verdict_names[expectation->verdict]), "%s%s", expectation->text,
+                    finding);
 }
 
-void print_forecast(const Forecast *forecast, const GArray *expectations, size_t top) {
+void print_forecast(const Forecast *forecast, size_t top) {
     const Dataset *dataset = forecast->dataset;
-    print_paragraph(
-        "", format("%u series at %u points%s. Now is %s, and the target %s.", forecast->models->len,
-                   dataset->points->len, dataset->runs ? format(", from %u runs", dataset->runs) : "",
-                   format_point(dataset, &dataset->largest), format_point(dataset, &forecast->target)));
+    print_paragraph("", "%u series at %u points%s. Now is %s, and the target %s.", forecast->models->len,
+                    dataset->points->len, dataset->runs ? format(", from %u runs", dataset->runs) : "",
+                    format_point(dataset, &dataset->largest), format_point(dataset, &forecast->target));
     TARE_FOR_EACH (const char *, note, forecast->notes)
-        print_paragraph("", *note);
+        print_paragraph("", "%s", *note);
     if (forecast->bottleneck.model)
         print_bottleneck(forecast);
     for (uint32_t first = 0, end; first < forecast->models->len; first = end) {
         end = end_of_metric(forecast, first);
         print_metric(dataset, model_at(forecast, first), end - first, top);
     }
-    if (expectations->len)
+    if (forecast->expectations->len)
         print_heading("Expectations");
-    TARE_FOR_EACH (const struct expectation, expectation, expectations)
+    TARE_FOR_EACH (const struct expectation, expectation, forecast->expectations)
         print_expectation(dataset, expectation);
 }

@@ -1,9 +1,6 @@
 // The run's time is the sum of its call paths' times, and their laws know more than its own: a path that is
 // still too small to show in the runtime may dominate at the target.
-#include "common/text.h"
 #include "model/forecast.h"
-
-#include <math.h>
 
 // A smaller term, both now and at the target, gets no place of its own in the sum.
 static const double LEAST_SHARE = 0.01;
@@ -65,7 +62,7 @@ void reconcile_whole_run(Forecast *forecast, struct model *whole) {
         sum.low += part->low;
         sum.high += part->high;
         const Law *law = &part->candidates->law;
-        for (int i = 0; i < law->count; i++) {
+        for (uint32_t i = 0; i < law->count; i++) {
             struct summand *summand = obtain_row(summands, index, &(struct summand){.term = law->terms[i]},
                                                  "%u", law->terms[i].key);
             summand->coefficient += law->coefficients[i];

@@ -1,5 +1,4 @@
 #include "page/page.h"
-#include "common/output.h"
 
 static int append_escaped(const char *text, size_t size, void *result) {
     for (size_t i = 0; i < size; i++)
@@ -16,24 +15,16 @@ GString *embedded_json(const json_t *data) {
     return text;
 }
 
-static void write_assets(FILE *file, const char *const *names) {
-    for (; *names; names++) {
-        const struct asset *asset = built_in_assets;
-        while (asset->name && !g_str_equal(asset->name, *names))
-            asset++;
-        g_assert(asset->name);
-        const char *tag = g_str_has_suffix(*names, ".css") ? "style" : "script";
-        fprintf(file, "<%s>\n%s</%s>\n", tag, asset->text, tag);
-    }
+static void write_asset(FILE *file, const char *name) {
+    const char *tag = g_str_has_suffix(name, ".css") ? "style" : "script";
+    for (const struct asset *asset = built_in_assets; asset->name; asset++)
+        if (g_str_equal(asset->name, name))
+            fprintf(file, "<%s>\n%s</%s>\n", tag, asset->text, tag);
 }
 
-bool write_page(const char *path, const char *title, const json_t *data, const char *const *assets,
-                GError **error) {
-    FILE *file = open_output(path, error);
-    if (!file)
-        return false;
-    g_autofree char *valid = g_utf8_make_valid(title, -1), *heading = g_markup_escape_text(valid, -1);
-    g_autoptr(GString) document = embedded_json(data);
+void write_page(const char *path, const char *title, const json_t *data, const char *assets) {
+    FILE *file = open_output(path);
+    const char *heading = g_markup_escape_text(tare_intern(title), -1);
     fprintf(file,
             "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
             "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
@@ -43,9 +34,10 @@ bool write_page(const char *path, const char *title, const json_t *data, const c
             "<main><noscript>This page needs JavaScript.</noscript></main>\n"
             "<footer>Made by Tare " TARE_VERSION "</footer>\n"
             "<script type=\"application/json\" id=\"data\">%s</script>\n",
-            heading, heading, document->str);
-    write_assets(file, (const char *[]){"page/shell.css", "page/shell.js", "page/plot.js", NULL});
-    write_assets(file, assets);
+            heading, heading, embedded_json(data)->str);
+    for (char **name = g_strsplit(format("page/shell.css page/shell.js page/plot.js %s", assets), " ", -1);
+         *name; name++)
+        write_asset(file, *name);
     fputs("</html>\n", file);
-    return close_output(file, path, error);
+    close_output(file, path);
 }

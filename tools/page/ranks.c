@@ -1,5 +1,5 @@
 // The charts that have a mark for each thread or rank. Where there are too many, neighbours share a mark.
-#include "page/report.h"
+#include "page/page.h"
 
 enum { MOST_BARS = 128, MOST_BLOCKS = 128 };
 
@@ -26,11 +26,9 @@ static json_t *make_bar(const struct thread_totals *first, uint32_t count) {
 
 json_t *make_balance(const Summary *summary) {
     const uint32_t count = summary->threads->len, group = (count + MOST_BARS - 1) / MOST_BARS;
-    json_t *bars = json_array();
-    for (uint32_t first = 0; first < count; first += group)
-        json_array_append_new(bars, make_bar(&g_array_index(summary->threads, struct thread_totals, first),
-                                             MIN(group, count - first)));
-    return bars;
+    const struct thread_totals *threads = (const struct thread_totals *)summary->threads->data;
+    return JSON_LIST(i, count ? (count + group - 1) / group : 0,
+                     make_bar(threads + i * group, MIN(group, count - i * group)));
 }
 
 // "bytes" and "count" have `side` rows of senders; each cell covers `block` ranks both ways.
@@ -47,11 +45,7 @@ json_t *make_matrix(const Summary *summary) {
         cell->bytes += route->bytes;
         cell->count += route->count;
     }
-    json_t *bytes = json_array(), *counts = json_array();
-    for (size_t i = 0; i < side * side; i++) {
-        json_array_append_new(bytes, tare_json_count(cells[i].bytes));
-        json_array_append_new(counts, tare_json_count(cells[i].count));
-    }
-    return JSON_OBJECT(MEMBER("block", block), MEMBER("side", side), MEMBER("bytes", bytes),
-                       MEMBER("count", counts));
+    return JSON_OBJECT(MEMBER("block", block), MEMBER("side", side),
+                       MEMBER("bytes", JSON_LIST(i, side * side, cells[i].bytes)),
+                       MEMBER("count", JSON_LIST(i, side * side, cells[i].count)));
 }

@@ -9,8 +9,9 @@ const seconds = (title, value, bar = true) =>
     ({title, value, bar, format: (time, row) => (row.estimated ? "~" : "") + format.seconds(time)});
 const place = text("Place", format.place);
 const words = key => key.replace(/_s$/, "").replaceAll("_", " ").replace(/^./, letter => letter.toUpperCase());
-const byRank = [text("Ranks", "ranks"), seconds("Total", "seconds"), {
-    title: "Most", value: "most_s", format: (time, row) => `${format.seconds(time)} on rank ${row.rank}`}];
+const who = data.ranks > 1 ? "rank" : "thread";
+const byRank = [text(words(who + "s"), "ranks"), seconds("Total", "seconds"), {
+    title: "Most", value: "most_s", format: (time, row) => `${format.seconds(time)} on ${who} ${row[who]}`}];
 
 // One column for each member of an object in the rows, such as the counters.
 const innerColumns = (rows, key, show) => Object.keys(rows[0]?.[key] ?? {}).map(name =>

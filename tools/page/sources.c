@@ -1,6 +1,5 @@
 // The lines of source around the places that a page names.
-#include "common/text.h"
-#include "page/report.h"
+#include "page/page.h"
 
 #include <sys/stat.h>
 
@@ -19,8 +18,7 @@ static bool is_source(const char *path, struct stat *status) {
 
 // NULL if the file is gone.
 static json_t *read_source(const char *path, const json_t *wanted, const char *run_folder, double run_date) {
-    g_autofree char *name = g_path_get_basename(path), *beside = g_build_filename(run_folder, name, NULL),
-                    *text = NULL;
+    g_autofree char *beside = g_build_filename(run_folder, basename(path), NULL), *text = NULL;
     struct stat status;
     if ((!is_source(path, &status) && !is_source(path = beside, &status)) ||
         !g_file_get_contents(path, &text, NULL, NULL))
@@ -40,24 +38,20 @@ static json_t *read_source(const char *path, const json_t *wanted, const char *r
 }
 
 static void want_lines(json_t *files, const json_t *row) {
-    const char *path = text_at(row, "file");
-    const json_int_t line = integer_at(row, "line");
-    if (!*path || line <= 0 || line > UINT32_MAX)
-        return;
-    if (!json_object_get(files, path))
-        json_object_set_new(files, path, json_object());
-    for (json_int_t number = line - LINES_BEFORE; number <= line + LINES_AFTER; number++)
-        json_object_set(json_object_get(files, path), format("%lld", number), json_true());
+    const char *path = json_string_value(json_object_get(row, "file"));
+    const json_int_t line = json_integer_value(json_object_get(row, "line"));
+    for (json_int_t number = line - LINES_BEFORE; path && line && number <= line + LINES_AFTER; number++)
+        json_object_set(tare_json_inner(files, path), format("%lld", number), json_true());
 }
 
-json_t *make_sources(json_t *data, const Run *run) {
+json_t *make_sources(json_t *data, const Summary *summary) {
     g_autoptr(json_t) files = json_object();
-    json_t *sources = json_object(), *value;
-    const char *key;
-    json_object_foreach(data, key, value) for (size_t i = 0; i < MIN(json_array_size(value), MOST_PLACES);
-                                               i++) want_lines(files, json_array_get(value, i));
-    g_autofree char *folder = run->directory ? g_strdup(run->directory) : g_path_get_dirname(run->anchor);
-    json_object_foreach(files, key, value)
-        json_object_set_new(sources, key, read_source(key, value, folder, number_at(data, "date")));
+    JSON_FOR_EACH_MEMBER (key, table, data)
+        for (size_t i = 0; i < MIN(json_array_size(table), MOST_PLACES); i++)
+            want_lines(files, json_array_get(table, i));
+    const char *folder = summary->source.directory ?: g_path_get_dirname(summary->source.anchor);
+    json_t *sources = json_object();
+    JSON_FOR_EACH_MEMBER (path, wanted, files)
+        json_object_set_new(sources, path, read_source(path, wanted, folder, summary->run->date));
     return sources;
 }

@@ -1,6 +1,6 @@
 // An overview of a trace in a fixed number of cells. Each thread is a band, each column a stretch of time,
 // and the regions share the lanes of a band in proportion to their own time in that stretch.
-#include "page/report.h"
+#include "page/page.h"
 
 enum { COLUMNS = 1000, MOST_BANDS = 128, MOST_LANES = 192, LANES_IN_A_BAND = 32 };
 // A cell is a byte: one of these, or the place of its region in "regions", from 1.
@@ -8,7 +8,8 @@ enum { IDLE, MOST_NAMED = 254, UNNAMED };
 enum { LONGEST_NAME = 200 };
 
 struct share {
-    uint32_t region, count;
+    uint32_t region; // first, to sort by
+    uint64_t count;
     double ticks;
 };
 
@@ -24,24 +25,18 @@ struct painter {
     bool paused, is_full;
 };
 
-static int by_region(const void *a, const void *b) {
-    const struct share *left = a, *right = b;
-    return (left->region > right->region) - (left->region < right->region);
-}
-
 // Sainte-Laguë's rule, by which a single lane goes to the largest share.
 static void end_column(struct painter *painter) {
-    g_array_sort(painter->shares, by_region);
-    struct share *const first = (struct share *)painter->shares->data, *const end =
-                                                                           first + painter->shares->len;
+    g_array_sort(painter->shares, by_rising_number);
     for (uint32_t lane = 0; lane < painter->lanes; lane++) {
-        struct share *next = first;
-        for (struct share *share = first; share < end; share++)
-            next = share->ticks / (2 * share->count + 1) > next->ticks / (2 * next->count + 1) ? share : next;
+        struct share *next = (struct share *)painter->shares->data;
+        TARE_FOR_EACH (struct share, share, painter->shares)
+            if (share->ticks / (double)(2 * share->count + 1) > next->ticks / (double)(2 * next->count + 1))
+                next = share;
         next->count++;
     }
     uint32_t lane = 0;
-    for (struct share *share = first; share < end; share++) {
+    TARE_FOR_EACH (struct share, share, painter->shares) {
         painter->places[share->region] = 0;
         while (share->count--)
             painter->cells[lane++ * COLUMNS + painter->column] = share->region;
@@ -54,8 +49,7 @@ static void paint(struct painter *painter, uint32_t region, double until) {
     while (painter->column < COLUMNS && painter->time < until) {
         const double edge = (painter->column + 1) * painter->column_ticks, end = MIN(until, edge);
         if (!painter->places[region])
-            painter->places[region] =
-                g_array_append_val(painter->shares, ((struct share){.region = region}))->len;
+            painter->places[region] = APPEND(painter->shares, struct share, .region = region)->len;
         g_array_index(painter->shares, struct share, painter->places[region] - 1).ticks +=
             end - painter->time;
         painter->time = end;
@@ -82,85 +76,67 @@ static void paint_band(struct painter *painter, struct tare_archive *archive, ui
     paint(painter, painter->idle, G_MAXDOUBLE);
 }
 
-static int by_falling_count(const void *a, const void *b) {
-    const struct share *left = a, *right = b;
-    return (left->count < right->count) - (left->count > right->count);
-}
-
 // Names the regions that cover the most.
-static void encode(json_t *timeline, const struct tare_definitions *definitions, const uint32_t *cells,
-                   size_t count) {
+static json_t *encode(const struct tare_definitions *definitions, const uint32_t *cells, size_t count) {
     const uint32_t idle = definitions->regions->len;
-    g_autoptr(GArray) covers = g_array_set_size(g_array_new(false, true, sizeof(struct share)), idle);
+    GArray *covers = NEW_ROWS(struct share);
+    for (uint32_t i = 0; i < idle; i++)
+        APPEND(covers, struct share, .region = i);
     for (size_t i = 0; i < count; i++)
-        if (cells[i] != idle) {
-            g_array_index(covers, struct share, cells[i]).region = cells[i];
+        if (cells[i] != idle)
             g_array_index(covers, struct share, cells[i]).count++;
-        }
-    g_array_sort(covers, by_falling_count);
-    g_autofree guchar *codes = memset(g_malloc0(idle + 1), UNNAMED, idle), *bytes = g_malloc(count);
+    SORT_ROWS(covers, struct share, count);
+    guchar *codes = memset(g_malloc0(idle + 1), UNNAMED, idle), *bytes = g_malloc(count);
     json_t *regions = json_array();
-    for (uint32_t i = 0; i < MIN(idle, MOST_NAMED) && g_array_index(covers, struct share, i).count; i++) {
-        const uint32_t number = g_array_index(covers, struct share, i).region;
-        const struct tare_region *region = tare_region(definitions, number);
-        codes[number] = (guchar)(i + 1);
-        g_autofree char *name =
-            g_utf8_substring(region->name, 0, MIN(g_utf8_strlen(region->name, -1), LONGEST_NAME));
-        json_array_append_new(regions, json_pack("{ss ss si}", "name", name, "kind",
-                                                 tare_region_kind_name(region->kind), "cells",
-                                                 g_array_index(covers, struct share, i).count));
+    FOR_EACH_SHOWN (struct share, cover, covers, MOST_NAMED) {
+        const struct tare_region *region = tare_region(definitions, cover->region);
+        if (cover->count)
+            json_array_append_new(regions,
+                                  JSON_OBJECT(MEMBER("name", format("%.*s", LONGEST_NAME, region->name)),
+                                              MEMBER("kind", tare_region_kinds[region->kind]),
+                                              MEMBER("cells", cover->count)));
+        codes[cover->region] = (guchar)json_array_size(regions);
     }
     for (size_t i = 0; i < count; i++)
         bytes[i] = codes[cells[i]];
-    g_autofree char *text = g_base64_encode(bytes, count);
-    json_object_update_new(timeline, json_pack("{so ss}", "regions", regions, "cells", text));
+    return JSON_OBJECT(MEMBER("regions", regions), MEMBER("cells", g_base64_encode(bytes, count)));
 }
 
 // Of more threads than there are bands, an evenly spaced sample is read.
-static json_t *paint_archive(struct tare_archive *archive, const struct selection *selection, uint64_t from,
-                             uint64_t to) {
-    g_autoptr(GArray) selected = g_array_new(false, false, sizeof(uint32_t));
-    for (uint32_t i = 0; i < archive->locations->len; i++)
-        if (selects_rank(selection, tare_archive_location(archive, i)->rank))
-            g_array_append_val(selected, i);
+json_t *make_timeline(const Summary *summary) {
+    struct tare_archive *archive = open_archive(summary->source.anchor);
+    uint64_t from, to;
+    select_ticks(summary->selection, archive, &from, &to);
+    from = MAX(from, archive->origin);
+    to = MIN(to, archive->origin + archive->length);
+    const GArray *selected = select_locations(summary->selection, archive);
     const uint32_t bands = MIN(selected->len, MOST_BANDS), idle = archive->definitions.regions->len;
     if (!bands || to <= from)
         return json_null();
-    const uint32_t lanes = MIN(MOST_LANES / bands, LANES_IN_A_BAND);
-    g_autofree uint32_t *cells = g_new(uint32_t, (size_t)bands *lanes *COLUMNS),
-                        *places = g_new0(uint32_t, idle + 1);
-    g_autoptr(GArray) shares = g_array_new(false, false, sizeof(struct share));
-    struct painter painter = {from,   lanes, idle, .column_ticks = (double)(to - from) / (int)COLUMNS,
-                              shares, places};
+    const uint32_t lanes = MIN(MOST_LANES / bands, LANES_IN_A_BAND), band_size = lanes * COLUMNS;
+    uint32_t *cells = g_new(uint32_t, bands *band_size);
+    struct painter painter = {from,
+                              lanes,
+                              idle,
+                              .column_ticks = (double)(to - from) / (int)COLUMNS,
+                              NEW_ROWS(struct share),
+                              g_new0(uint32_t, idle + 1)};
     json_t *threads = json_array();
     for (uint32_t band = 0; band < bands; band++) {
         const uint32_t index = g_array_index(selected, uint32_t, (uint64_t)band * selected->len / bands);
         const struct tare_archive_location *location = tare_archive_location(archive, index);
-        painter.cells = cells + (size_t)band * lanes * COLUMNS;
+        painter.cells = cells + band * band_size;
         paint_band(&painter, archive, index);
-        json_array_append_new(threads, json_pack("{si si sb}", "rank", location->rank, "thread",
-                                                 location->thread, "device", location->is_device));
+        json_array_append_new(threads,
+                              JSON_OBJECT(MEMBER("rank", location->rank), MEMBER("thread", location->thread),
+                                          MEMBER("device", location->is_device)));
     }
-    json_t *timeline = json_pack("{sf sf si si so si}", "from_s",
-                                 (double)(from - archive->origin) / archive->ticks_per_second, "to_s",
-                                 (double)(to - archive->origin) / archive->ticks_per_second, "columns",
-                                 COLUMNS, "lanes", lanes, "threads", threads, "thread_count", selected->len);
-    encode(timeline, &archive->definitions, cells, (size_t)bands * lanes * COLUMNS);
-    return timeline;
-}
-
-json_t *make_timeline(const char *anchor, const struct selection *selection, GError **error) {
-    struct tare_archive archive;
-    json_t *timeline = NULL;
-    uint64_t from, to;
-    if (tare_archive_open(&archive, anchor, NULL, NULL, error) &&
-        select_ticks(selection, &archive, &from, &to, error))
-        timeline = paint_archive(&archive, selection, MAX(from, archive.origin),
-                                 MIN(to, archive.origin + archive.length));
-    if (archive.damage) {
-        tare_set_error(error, "%s", archive.damage->message);
-        g_clear_pointer(&timeline, json_decref);
-    }
-    tare_archive_close(&archive);
+    json_t *timeline =
+        JSON_ADD(encode(&archive->definitions, cells, bands * band_size),
+                 MEMBER("from_s", (double)(from - archive->origin) / archive->ticks_per_second),
+                 MEMBER("to_s", (double)(to - archive->origin) / archive->ticks_per_second),
+                 MEMBER("columns", (uint32_t)COLUMNS), MEMBER("lanes", lanes), MEMBER("threads", threads),
+                 MEMBER("thread_count", selected->len));
+    close_archive(archive);
     return timeline;
 }

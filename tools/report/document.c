@@ -1,13 +1,6 @@
 // The report as JSON.
 #include "waits/waits.h"
 
-#include <math.h>
-
-json_t *with_region(json_t *object, const char *key, const struct tare_region *region) {
-    return JSON_ADD(object, MEMBER(key, region->name), MEMBER("file", region->file),
-                    MEMBER("line", region->line));
-}
-
 uint32_t find_ratios(const Summary *summary, struct ratio ratios[MOST_RATIOS]) {
     static const struct {
         const char *numerator, *denominator, *name;
@@ -34,16 +27,14 @@ uint32_t find_ratios(const Summary *summary, struct ratio ratios[MOST_RATIOS]) {
 
 static void add_counters(json_t *row, const Summary *summary, const struct tare_totals *totals) {
     const GPtrArray *names = summary->definitions.counters;
-    json_t *exclusive = json_object(), *inclusive = json_object(), *derived = json_object();
-    for (uint32_t i = 0; i < names->len; i++) {
-        json_object_set_new(exclusive, names->pdata[i], tare_json_whole(totals->counters[i].exclusive));
-        json_object_set_new(inclusive, names->pdata[i], tare_json_whole(totals->counters[i].inclusive));
-    }
     struct ratio ratios[MOST_RATIOS];
-    for (uint32_t i = 0, count = find_ratios(summary, ratios); i < count; i++) {
-        const double value = ratio_in(totals, &ratios[i]);
-        json_object_set_new(derived, ratios[i].name, isfinite(value) ? json_real(value) : json_null());
-    }
+    const uint32_t count = find_ratios(summary, ratios);
+    json_t *exclusive =
+               JSON_MAP(i, names->len, names->pdata[i], tare_json_whole(totals->counters[i].exclusive)),
+           *inclusive =
+               JSON_MAP(i, names->len, names->pdata[i], tare_json_whole(totals->counters[i].inclusive)),
+           *derived =
+               JSON_MAP(i, count, ratios[i].name, json_real(ratio_in(totals, &ratios[i])) ?: json_null());
     JSON_ADD(row, MEMBER("counters", exclusive), MEMBER("inclusive_counters", inclusive),
              MEMBER("derived", derived));
 }
@@ -51,7 +42,7 @@ static void add_counters(json_t *row, const Summary *summary, const struct tare_
 static json_t *describe_totals(const Summary *summary, const struct tare_region *region,
                                const struct tare_totals *totals) {
     json_t *row = JSON_ADD(
-        with_region(json_object(), "name", region), MEMBER("kind", tare_region_kind_name(region->kind)),
+        describe_place("name", place_of(region)), MEMBER("kind", tare_region_kinds[region->kind]),
         MEMBER("calls", totals->calls), MEMBER("timed_calls", totals->timed_calls),
         MEMBER("inclusive_s", totals->time.inclusive), MEMBER("exclusive_s", totals->time.exclusive),
         MEMBER("raw_inclusive_s", totals->raw_time.inclusive),
@@ -83,28 +74,22 @@ json_t *describe_path(const void *context, const void *row) {
 
 json_t *describe_loop(const void *report, const void *row) {
     const Summary *summary = ((const Report *)report)->summary;
-    const struct tare_loop *loop = tare_loop(&summary->definitions, *(const uint32_t *)row);
     const struct loop_totals *totals = &summary->loops[*(const uint32_t *)row];
-    return JSON_OBJECT(MEMBER("function", tare_region(&summary->definitions, loop->region)->name),
-                       MEMBER("file", loop->file), MEMBER("line", loop->line),
-                       MEMBER("entries", totals->entries), MEMBER("iterations", totals->iterations));
+    return JSON_ADD(describe_place("function", place_of_loop(&summary->definitions, *(const uint32_t *)row)),
+                    MEMBER("entries", totals->entries), MEMBER("iterations", totals->iterations));
 }
 
 json_t *describe_kinds(const double seconds[TARE_REGION_KIND_COUNT]) {
-    json_t *kinds = json_object();
-    for (uint32_t kind = 0; kind < TARE_REGION_KIND_COUNT; kind++)
-        if (seconds[kind] > 0)
-            json_object_set_new(kinds, tare_region_kind_name(kind), json_real(seconds[kind]));
-    return kinds;
+    return JSON_MAP(i, TARE_REGION_KIND_COUNT, tare_region_kinds[i],
+                    seconds[i] > 0 ? json_real(seconds[i]) : NULL);
 }
 
 json_t *describe_thread(const void *report, const void *row) {
     const struct tare_definitions *definitions = &((const Report *)report)->summary->definitions;
     const struct thread_totals *totals = row;
     const struct tare_thread_profile *thread = totals->facts;
-    json_t *stack = json_array();
-    TARE_FOR_EACH (const uint32_t, region, thread->open)
-        json_array_append_new(stack, with_region(json_object(), "name", tare_region(definitions, *region)));
+    json_t *stack = JSON_ROWS(uint32_t, region, thread->open,
+                              describe_place("name", place_of(tare_region(definitions, *region))));
     return JSON_OBJECT(MEMBER("rank", thread->rank), MEMBER("thread", thread->thread),
                        MEMBER("name", thread->name), MEMBER("device", thread->is_device),
                        MEMBER("start_s", thread->start), MEMBER("time_s", thread->length),
@@ -115,9 +100,8 @@ json_t *describe_thread(const void *report, const void *row) {
 
 json_t *describe_call_site(G_GNUC_UNUSED const void *report, const void *row) {
     const struct call_site *site = row;
-    json_t *call = JSON_OBJECT(MEMBER("call", site->call->name),
-                               MEMBER("kind", tare_region_kind_name(site->call->kind)));
-    return JSON_ADD(with_region(call, "caller", site->caller), MEMBER("calls", site->calls),
+    return JSON_ADD(describe_place("caller", place_of(site->caller)), MEMBER("call", site->call->name),
+                    MEMBER("kind", tare_region_kinds[site->call->kind]), MEMBER("calls", site->calls),
                     MEMBER("seconds", site->seconds));
 }
 
@@ -136,18 +120,17 @@ json_t *describe_value(G_GNUC_UNUSED const void *report, const void *row) {
 json_t *describe_finding(G_GNUC_UNUSED const void *report, const void *row) {
     const struct finding *finding = row;
     return JSON_OBJECT(MEMBER("text", finding->text), MEMBER("seconds", finding->seconds),
-                       MEMBER("region", finding->region), MEMBER("file", finding->file),
-                       MEMBER("line", finding->line));
+                       MEMBER("region", finding->place.function), MEMBER("file", finding->place.file),
+                       MEMBER("line", finding->place.line));
 }
 
 json_t *describe_report(const Report *report) {
     const Summary *summary = report->summary;
     const struct tare_run_profile *run = summary->run;
-    json_t *counters = json_array();
-    for (uint32_t i = 0; i < summary->definitions.counters->len; i++)
-        json_array_append_new(counters, json_string(summary->definitions.counters->pdata[i]));
+    json_t *counters =
+        JSON_LIST(i, summary->definitions.counters->len, (char *)summary->definitions.counters->pdata[i]);
     json_t *head = JSON_OBJECT(
-        MEMBER("format", 1u), MEMBER("run", summary->name), MEMBER("program", run->program),
+        MEMBER("format", 1u), MEMBER("run", summary->source.name), MEMBER("program", run->program),
         MEMBER("mode", mode_name(run)), MEMBER("ranks", run->ranks), MEMBER("complete", run->is_complete),
         MEMBER("runtime_s", summary->runtime), MEMBER("raw_runtime_s", summary->raw_runtime),
         MEMBER("counters", counters), MEMBER("parameters", tare_parameters_to_json(summary->parameters)),

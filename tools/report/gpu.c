@@ -1,9 +1,6 @@
 // What the GPUs did and how long the host waited for them.
 #include "spool/gpu.h"
 #include "report/report.h"
-#include "trace/otf2/reader.h"
-
-#include <math.h>
 
 // The shares of the run from which on something is a finding.
 static const double MUCH_IDLE = 0.5, MUCH_COPYING = 0.1, MUCH_WAITING = 0.25;
@@ -19,7 +16,7 @@ struct device {
 struct work {
     const char *name;
     uint32_t path;
-    const struct tare_region *caller;
+    struct place caller;
     uint64_t calls;
     double seconds, bytes;
 };
@@ -32,12 +29,8 @@ struct gpu_report {
 };
 
 struct interval {
-    uint64_t start, end;
+    double start, end; // ticks since the origin
 };
-
-static int by_start(const void *a, const void *b) {
-    return TARE_COMPARE(((const struct interval *)a)->start, ((const struct interval *)b)->start);
-}
 
 // TARE_NONE for a thread of the host.
 static uint32_t device_of(const char *name, bool is_device) {
@@ -46,13 +39,13 @@ static uint32_t device_of(const char *name, bool is_device) {
                : TARE_NONE;
 }
 
-static void list_work(struct tare_stream *stream, GArray *intervals) {
+static void list_work(struct tare_stream *stream, uint64_t origin, GArray *intervals) {
     struct interval work = {0};
     uint32_t depth = 0;
     for (struct tare_event event; stream->next(stream, &event);) {
+        work.end = (double)(int64_t)(event.time - origin);
         if ((event.kind == TARE_EVENT_ENTER || event.kind == TARE_EVENT_BRACKET) && depth++ == 0)
-            work.start = event.time;
-        work.end = event.time;
+            work.start = work.end;
         if (event.kind == TARE_EVENT_LEAVE && --depth == 0)
             g_array_append_val(intervals, work);
     }
@@ -66,43 +59,38 @@ static double busy_time(struct tare_archive *archive, const struct device *devic
         const struct tare_archive_location *location = tare_archive_location(archive, i);
         if (location->rank == device->rank &&
             device_of(location->name, location->is_device) == device->number)
-            list_work(tare_archive_stream(archive, i), intervals);
+            list_work(tare_archive_stream(archive, i), archive->origin, intervals);
     }
-    g_array_sort(intervals, by_start);
-    uint64_t busy = 0, until = 0;
+    g_array_sort(intervals, by_rising_real);
+    double busy = 0, until = 0;
     TARE_FOR_EACH (const struct interval, work, intervals) {
         busy += work->end > until ? work->end - MAX(work->start, until) : 0;
         until = MAX(until, work->end);
     }
-    return (double)busy / archive->ticks_per_second;
+    return busy / archive->ticks_per_second;
 }
 
 // Only the trace knows how streams overlap. Without it they are taken not to.
-static void list_devices(GArray *devices, const Summary *summary, const char *anchor) {
+static void list_devices(GArray *devices, const Summary *summary) {
     g_autoptr(GHashTable) index = new_row_index();
-    bool may_overlap = false;
     TARE_FOR_EACH (const struct thread_totals, stream, summary->threads) {
         const struct device first = {stream->facts->rank,
                                      .number = device_of(stream->facts->name, stream->facts->is_device)};
         if (first.number == TARE_NONE)
             continue;
         struct device *device = obtain_row(devices, index, &first, "%u %u", first.rank, first.number);
-        may_overlap |= ++device->streams > 1;
+        device->streams++;
         device->busy += stream->by_kind[TARE_REGION_CUDA];
     }
-    struct tare_archive archive;
-    g_autoptr(GError) error = NULL;
-    const bool opens = may_overlap && anchor && !(summary->selection && summary->selection->has_window),
-               has_trace = opens && tare_archive_open(&archive, anchor, NULL, NULL, &error);
+    const bool has_trace = summary->source.anchor && !summary->selection->has_window;
+    struct tare_archive *archive = NULL;
     TARE_FOR_EACH (struct device, device, devices) {
         if (device->streams > 1 && has_trace)
-            device->busy = busy_time(&archive, device);
+            device->busy = busy_time(archive ?: (archive = open_archive(summary->source.anchor)), device);
         device->busy = MIN(device->busy, summary->runtime);
         device->idle = summary->runtime - device->busy;
         device->is_estimate = device->streams > 1 && !has_trace;
     }
-    if (opens)
-        tare_archive_close(&archive);
 }
 
 static enum activity activity_of(const struct tare_region *region) {
@@ -119,11 +107,9 @@ static void list_paths(struct gpu_report *gpu, const Summary *summary) {
         if (activity == ACTIVITIES)
             continue;
         const struct tare_totals *totals = &path_at(summary, path)->totals;
-        const struct work work = {region_of(summary, path)->name, path,
-                                  caller_of(summary, path),       totals->calls,
-                                  totals->time.exclusive,         0};
-        g_array_append_val(gpu->paths[activity], work);
-        gpu->seconds[activity] += work.seconds;
+        APPEND(gpu->paths[activity], struct work, region_of(summary, path)->name, path,
+               place_of(caller_of(summary, path)), totals->calls, totals->time.exclusive, 0);
+        gpu->seconds[activity] += totals->time.exclusive;
     }
     for (int i = 0; i < ACTIVITIES; i++)
         SORT_ROWS(gpu->paths[i], struct work, seconds);
@@ -147,36 +133,36 @@ static void list_transfers(struct gpu_report *gpu, const Summary *summary) {
 }
 
 // Times are means over the GPUs. With a trace, the analysis of waits tells of the host's, and their cause.
-static void find_trouble(Report *report, bool has_trace) {
+static void find_trouble(Report *report) {
     const struct gpu_report *gpu = report->gpu;
     const double runtime = report->summary->runtime, count = gpu->devices->len, idle = gpu->idle / count,
                  copying = gpu->seconds[COPIES] / count, waiting = gpu->seconds[WAITS] / count;
     const struct work *copy = (const void *)gpu->paths[COPIES]->data,
                       *wait = (const void *)gpu->paths[WAITS]->data;
     if (idle > MUCH_IDLE * runtime)
-        add_finding(report, "", 0, idle,
+        add_finding(report, place_of(&no_region), idle,
                     format("%s idle for %s of the run. Launch work ahead, or move more of it there.",
                            count > 1 ? "The GPUs are" : "The GPU is", format_percent(idle, runtime)));
     if (copying > MUCH_COPYING * runtime && gpu->seconds[COPIES] > gpu->seconds[KERNELS] / 2)
-        add_finding(report, copy->caller->file, copy->caller->line, copying,
+        add_finding(report, copy->caller, copying,
                     format("GPU copies of %s take %s, against %s of kernels, most under %s. Keep data on "
                            "the device, or overlap copies from pinned memory with kernels.",
                            format_bytes(gpu->bytes), format_seconds(gpu->seconds[COPIES]),
-                           format_seconds(gpu->seconds[KERNELS]), shorten(copy->caller->name, 60)));
-    if (!has_trace && waiting > MUCH_WAITING * runtime)
-        add_finding(report, wait->caller->file, wait->caller->line, waiting,
+                           format_seconds(gpu->seconds[KERNELS]), shorten(copy->caller.function, 60)));
+    if (!report->summary->source.anchor && waiting > MUCH_WAITING * runtime)
+        add_finding(report, wait->caller, waiting,
                     format("The host waits %s for the GPU, most in %s under %s. Only faster kernels, or "
                            "other work meanwhile, can use that time.",
-                           format_seconds(gpu->seconds[WAITS]), wait->name, shorten(wait->caller->name, 60)));
+                           format_seconds(gpu->seconds[WAITS]), wait->name,
+                           shorten(wait->caller.function, 60)));
 }
 
-void add_gpu(Report *report, const char *anchor) {
+void add_gpu(Report *report) {
     GArray *devices = add_table(report, NULL, sizeof(struct device), NULL);
-    list_devices(devices, report->summary, anchor);
+    list_devices(devices, report->summary);
     if (!devices->len)
         return;
-    struct gpu_report *gpu = report->gpu = g_new0(struct gpu_report, 1);
-    gpu->devices = devices;
+    struct gpu_report *gpu = report->gpu = NEW(struct gpu_report, .devices = devices);
     gpu->transfers = add_table(report, NULL, sizeof(struct work), NULL);
     for (int i = 0; i < ACTIVITIES; i++)
         gpu->paths[i] = add_table(report, NULL, sizeof(struct work), NULL);
@@ -184,43 +170,40 @@ void add_gpu(Report *report, const char *anchor) {
         gpu->idle += device->idle;
     list_paths(gpu, report->summary);
     list_transfers(gpu, report->summary);
-    find_trouble(report, anchor != NULL);
+    find_trouble(report);
 }
 
-static json_t *describe_device(G_GNUC_UNUSED const void *report, const void *row) {
-    const struct device *device = row;
+static json_t *describe_device(const struct device *device) {
     return JSON_OBJECT(MEMBER("rank", device->rank), MEMBER("device", device->number),
                        MEMBER("streams", device->streams), MEMBER("busy_s", device->busy),
                        MEMBER("idle_s", device->idle), MEMBER("estimated", device->is_estimate));
 }
 
-static json_t *describe_work(const void *report, const void *row) {
-    const struct work *work = row;
-    json_t *start = JSON_OBJECT(MEMBER("name", work->name), MEMBER("calls", work->calls),
-                                MEMBER("seconds", work->seconds));
-    if (!work->path)
-        return JSON_ADD(start, MEMBER("bytes", tare_json_whole(work->bytes)));
-    g_autofree char *callpath = path_name(((const Report *)report)->summary, work->path, " > ");
-    return with_region(JSON_ADD(start, MEMBER("callpath", callpath)), "caller", work->caller);
+static json_t *describe_work(const Summary *summary, const struct work *work) {
+    g_autofree char *callpath = work->path ? path_name(summary, work->path, " > ") : NULL;
+    return JSON_ADD(work->path ? describe_place("caller", work->caller) : json_object(),
+                    MEMBER("name", work->name), MEMBER("calls", work->calls),
+                    MEMBER("seconds", work->seconds), MEMBER("callpath", callpath),
+                    MEMBER("bytes", work->path ? NULL : tare_json_whole(work->bytes)));
 }
 
 json_t *describe_gpu(const Report *report) {
     const struct gpu_report *gpu = report->gpu;
-    return JSON_OBJECT(MEMBER("kernel_s", gpu->seconds[KERNELS]), MEMBER("copy_s", gpu->seconds[COPIES]),
-                       MEMBER("bytes", tare_json_whole(gpu->bytes)), MEMBER("idle_s", gpu->idle),
-                       MEMBER("host_wait_s", gpu->seconds[WAITS]),
-                       MEMBER("devices", describe_table(report, gpu->devices, describe_device)),
-                       MEMBER("kernels", describe_table(report, gpu->paths[KERNELS], describe_work)),
-                       MEMBER("copies", describe_table(report, gpu->paths[COPIES], describe_work)),
-                       MEMBER("waits", describe_table(report, gpu->paths[WAITS], describe_work)),
-                       MEMBER("transfers", describe_table(report, gpu->transfers, describe_work)));
+#define WORK(key, rows) MEMBER(key, JSON_ROWS(struct work, work, rows, describe_work(report->summary, work)))
+    return JSON_OBJECT(
+        MEMBER("kernel_s", gpu->seconds[KERNELS]), MEMBER("copy_s", gpu->seconds[COPIES]),
+        MEMBER("bytes", tare_json_whole(gpu->bytes)), MEMBER("idle_s", gpu->idle),
+        MEMBER("host_wait_s", gpu->seconds[WAITS]),
+        MEMBER("devices", JSON_ROWS(struct device, device, gpu->devices, describe_device(device))),
+        WORK("kernels", gpu->paths[KERNELS]), WORK("copies", gpu->paths[COPIES]),
+        WORK("waits", gpu->paths[WAITS]), WORK("transfers", gpu->transfers));
 }
 
 static void print_paths(const Report *report, enum activity activity, const char *text) {
     struct table *table = new_table("Time|Calls|*Name|<Caller|<Source");
     FOR_EACH_SHOWN (struct work, row, report->gpu->paths[activity], report->most_rows)
-        add_cells(table, format_seconds(row->seconds), format_count((double)row->calls), row->name,
-                  shorten(row->caller->name, 32), format_place(row->caller->file, row->caller->line));
+        add_cells(table, format_seconds(row->seconds), format_count(row->calls), row->name,
+                  shorten(row->caller.function, 32), format_source(row->caller));
     print_table(table, format("%s: %s", text, format_seconds(report->gpu->seconds[activity])));
 }
 
@@ -234,9 +217,8 @@ void print_gpu(const Report *report) {
     print_paths(report, KERNELS, "GPU kernels");
     table = new_table("Time|Calls|Bytes|Per second|<Kind");
     FOR_EACH_SHOWN (struct work, row, report->gpu->transfers, report->most_rows)
-        add_cells(table, format_seconds(row->seconds), format_count((double)row->calls),
-                  format_bytes(row->bytes), row->seconds > 0 ? format_bytes(row->bytes / row->seconds) : "",
-                  row->name);
+        add_cells(table, format_seconds(row->seconds), format_count(row->calls), format_bytes(row->bytes),
+                  row->seconds > 0 ? format_bytes(row->bytes / row->seconds) : "", row->name);
     print_table(table, "GPU copies");
     print_paths(report, WAITS, "Host waiting for GPUs");
 }

@@ -17,44 +17,41 @@ struct heap_report {
     GArray *holders;
 };
 
-static json_t *describe_place(const struct holder *holder) {
-    return JSON_OBJECT(MEMBER("function", holder->place.function), MEMBER("file", holder->place.file),
-                       MEMBER("line", holder->place.line),
-                       MEMBER("variable", *holder->variable ? holder->variable : NULL));
+static json_t *describe_allocator(const struct holder *holder) {
+    return JSON_ADD(describe_place("function", holder->place),
+                    MEMBER("variable", *holder->variable ? holder->variable : NULL));
 }
 
-static json_t *describe_holder(G_GNUC_UNUSED const void *report, const void *row) {
-    const struct holder *holder = row;
-    return JSON_ADD(describe_place(holder), MEMBER("callpath", holder->callpath),
+static json_t *describe_holder(const struct holder *holder) {
+    return JSON_ADD(describe_allocator(holder), MEMBER("callpath", holder->callpath),
                     MEMBER("library", holder->is_library), MEMBER("peak_bytes", holder->peak_bytes),
                     MEMBER("allocations", holder->allocations),
                     MEMBER("allocated_bytes", holder->allocated_bytes), MEMBER("bytes", holder->bytes));
 }
 
-static json_t *describe_leak(const void *report, const void *row) {
-    const struct holder *leak = row;
-    json_t *start =
-        leak->callpaths
-            ? JSON_ADD(describe_place(leak),
-                       MEMBER("callpaths", describe_table(report, leak->callpaths, describe_leak)))
-            : json_object();
-    return JSON_ADD(start, MEMBER("bytes", leak->bytes), MEMBER("blocks", leak->blocks),
+static json_t *with_size(json_t *object, const struct holder *leak) {
+    return JSON_ADD(object, MEMBER("bytes", leak->bytes), MEMBER("blocks", leak->blocks),
                     MEMBER("callpath", leak->callpath));
+}
+
+static json_t *describe_leak(G_GNUC_UNUSED const void *report, const void *row) {
+    const struct holder *leak = row;
+    json_t *paths = JSON_ROWS(struct holder, path, leak->callpaths, with_size(json_object(), path));
+    return with_size(JSON_ADD(describe_allocator(leak), MEMBER("callpaths", paths)), leak);
 }
 
 json_t *describe_heap(const Report *report) {
     const struct heap_report *all = report->heap;
     const struct tare_heap_profile *heap = &all->largest->heap;
-    json_t *timeline = json_array();
-    TARE_FOR_EACH (const struct tare_heap_sample, sample, heap->timeline)
-        json_array_append_new(timeline, JSON_ARRAY(JSON_VALUE(sample->time), JSON_VALUE(sample->most_bytes),
-                                                   JSON_VALUE(sample->last_bytes)));
+    json_t *timeline = JSON_ROWS(
+        struct tare_heap_sample, sample, heap->timeline,
+        json_pack("[f o o]", sample->time, JSON_VALUE(sample->most_bytes), JSON_VALUE(sample->last_bytes)));
     return JSON_OBJECT(
         MEMBER("rank", all->largest->rank), MEMBER("peak_bytes", heap->peak_bytes),
         MEMBER("peak_s", heap->peak_time), MEMBER("bytes", heap->bytes), MEMBER("step_s", heap->step),
         MEMBER("timeline", timeline), MEMBER("summed_peak_bytes", all->summed_peak_bytes),
         MEMBER("allocations", all->allocations), MEMBER("allocated_bytes", all->allocated_bytes),
-        MEMBER("holders", describe_table(report, all->holders, describe_holder)));
+        MEMBER("holders", JSON_ROWS(struct holder, holder, all->holders, describe_holder(holder))));
 }
 
 static void add_site(struct holder *holder, const struct tare_allocation_site *site) {
@@ -100,27 +97,24 @@ static void rank_leaks(Report *report) {
         blocks += (double)leak->blocks;
     }
     FOR_EACH_SHOWN (struct holder, leak, report->leaks, 1)
-        add_finding(report, leak->place.file, leak->place.line, 0,
+        add_finding(report, leak->place, 0,
                     format("%s in %s block%s had not been freed at exit. %s allocated %s of that at %s.",
                            format_bytes(bytes), format_count(blocks), blocks == 1 ? "" : "s",
                            shorten(leak->place.function, 60), format_percent((double)leak->bytes, bytes),
-                           format_place(leak->place.file, leak->place.line)));
+                           format_source(leak->place)));
 }
 
 void add_heap(Report *report) {
     const GPtrArray *processes = report->summary->processes;
     const struct tare_process_profile *largest = NULL;
     report->leaks = add_table(report, "leaks", sizeof(struct holder), describe_leak);
-    for (uint32_t i = 0; i < processes->len; i++) {
-        const struct tare_process_profile *process = processes->pdata[i];
+    TARE_FOR_EACH_POINTER (struct tare_process_profile, process, processes)
         if (process->heap.step > 0 && (!largest || process->heap.peak_bytes > largest->heap.peak_bytes))
             largest = process;
-    }
     if (!largest)
         return;
-    report->heap = g_new0(struct heap_report, 1);
-    report->heap->largest = largest;
-    report->heap->holders = add_table(report, NULL, sizeof(struct holder), NULL);
+    report->heap =
+        NEW(struct heap_report, largest, .holders = add_table(report, NULL, sizeof(struct holder), NULL));
     g_autoptr(GHashTable) index = new_row_index();
     for (uint32_t i = 0; i < processes->len; i++)
         add_process(report, processes->pdata[i], index);
@@ -159,25 +153,23 @@ void print_heap(const Report *report) {
     const struct tare_heap_profile *heap = &all->largest->heap;
     const char *verdict = report->leaks->len ? "" : " Nothing leaked.";
     print_heading("Heap");
-    print_paragraph("  ",
-                    format("The peak was %s%s, after %s. %s allocations took %s in all.%s",
-                           format_bytes((double)heap->peak_bytes),
-                           run->ranks > 1 ? format(" on rank %u", all->largest->rank) : "",
-                           format_seconds(heap->peak_time), format_count((double)all->allocations),
-                           format_bytes((double)all->allocated_bytes),
-                           run->is_complete ? verdict : " Only a process that has ended can have leaks."));
+    print_paragraph(
+        "  ", "The peak was %s%s, after %s. %s allocations took %s in all.%s", format_bytes(heap->peak_bytes),
+        run->ranks > 1 ? format(" on rank %u", all->largest->rank) : "", format_seconds(heap->peak_time),
+        format_count(all->allocations), format_bytes(all->allocated_bytes),
+        run->is_complete ? verdict : " Only a process that has ended can have leaks.");
     print_timeline(heap);
     struct table *table =
         new_table("At the peak|At the end|Allocations|Allocated|*Function|<Source|*Call path");
     FOR_EACH_SHOWN (struct holder, row, all->holders, report->most_rows)
-        add_cells(table, format_bytes((double)row->peak_bytes), format_bytes((double)row->bytes),
-                  format_count((double)row->allocations), format_bytes((double)row->allocated_bytes),
-                  allocator_of(row), format_place(row->place.file, row->place.line), row->callpath);
-    print_table(table, title("Who held the heap", all->holders->len, report->most_rows));
+        add_cells(table, format_bytes(row->peak_bytes), format_bytes(row->bytes),
+                  format_count(row->allocations), format_bytes(row->allocated_bytes), allocator_of(row),
+                  format_source(row->place), row->callpath);
+    print_first_rows(table, "Who held the heap", all->holders, report->most_rows);
 
     table = new_table("Bytes|Blocks|*Function|<Source|*Largest call path");
     FOR_EACH_SHOWN (struct holder, row, report->leaks, report->most_rows)
-        add_cells(table, format_count((double)row->bytes), format_count((double)row->blocks),
-                  allocator_of(row), format_place(row->place.file, row->place.line), row->callpath);
-    print_table(table, title("Leaks", report->leaks->len, report->most_rows));
+        add_cells(table, format_count(row->bytes), format_count(row->blocks), allocator_of(row),
+                  format_source(row->place), row->callpath);
+    print_first_rows(table, "Leaks", report->leaks, report->most_rows);
 }

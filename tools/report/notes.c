@@ -1,8 +1,6 @@
 // Sentences on how far the numbers can be trusted, and on whatever was lost or repaired.
 #include "report/report.h"
 
-#include <math.h>
-
 static void note_compensation(const Summary *summary, GArray *notes) {
     double uncertainty = 0, clamped = 0;
     for (uint32_t i = 0; i < summary->threads->len; i++) {
@@ -15,21 +13,19 @@ static void note_compensation(const Summary *summary, GArray *notes) {
     }
     // The cost of loop counters is not removed. Real programs pay up to a nanosecond for an entry, and up to
     // 5%.
-    double entries = 0;
-    for (uint32_t i = 0; i < summary->definitions.loops->len; i++)
-        entries += (double)summary->loops[i].entries;
+    const double entries = SUM(i, summary->definitions.loops->len, (double)summary->loops[i].entries);
     uncertainty += MIN(1e-9 * entries / MAX(summary->threads->len, 1), 0.05 * summary->runtime);
-    add_sentence(notes, format("Tare took %s of its own out of %s. The total is good to about %s (%s).",
-                               format_seconds(MAX(summary->raw_runtime - summary->runtime, 0)),
-                               format_seconds(summary->raw_runtime), format_seconds(uncertainty),
-                               format_percent(uncertainty, summary->runtime)));
+    add_sentence(notes, "Tare took %s of its own out of %s. The total is good to about %s (%s).",
+                 format_seconds(MAX(summary->raw_runtime - summary->runtime, 0)),
+                 format_seconds(summary->raw_runtime), format_seconds(uncertainty),
+                 format_percent(uncertainty, summary->runtime));
     if (uncertainty > 0.1 * summary->runtime && summary->run->mode == TARE_MODE_FULL)
         add_sentence(
             notes, "Timing every call cost a lot here. Regions under 100 ns a call may be far off, and come "
                    "out too short if they wait on one chain of results. The default mode does better.");
     if (clamped > 0.001 * summary->runtime)
-        add_sentence(notes, format("%s of overhead stayed in, because time would have run backwards.",
-                                   format_seconds(clamped)));
+        add_sentence(notes, "%s of overhead stayed in, because time would have run backwards.",
+                     format_seconds(clamped));
 }
 
 static void note_estimates(const Summary *summary, GArray *notes) {
@@ -42,36 +38,34 @@ static void note_estimates(const Summary *summary, GArray *notes) {
     }
     if (!estimated)
         return;
-    bool sampled = false;
-    for (uint32_t i = 0; i < summary->threads->len; i++)
-        sampled |= thread_at(summary, i)->sampled;
+    const bool sampled = ANY(i, summary->threads->len, thread_at(summary, i)->sampled);
     // Two standard deviations of a share, at worst.
     const double total = total_time(summary), points = 100 / sqrt(MAX(total / summary->sample_time, 1));
     const char *source = !sampled ? "came from spot checks or stayed with the caller"
                          : points > 20
                              ? "came from too few samples to trust"
                              : format("came from samples, and each share is good to %.1f points", points);
-    add_sentence(
-        notes,
-        format("%u short and frequent %s not timed on every call (~). Call counts are exact; %s, %s of the "
-               "total, %s.%s",
-               estimated, estimated == 1 ? "region was" : "regions were",
-               estimated == 1 ? "its time" : "their times", format_percent(time, total), source,
-               summary->definitions.counters->len ? " Their counters stay with the nearest timed caller."
-                                                  : ""));
+    add_sentence(notes,
+                 "%u short and frequent %s not timed on every call (~). Call counts are exact; %s, %s of the "
+                 "total, %s.%s",
+                 estimated, estimated == 1 ? "region was" : "regions were",
+                 estimated == 1 ? "its time" : "their times", format_percent(time, total), source,
+                 summary->definitions.counters->len ? " Their counters stay with the nearest timed caller."
+                                                    : "");
 }
 
 static void note_parameters(const struct tare_run_profile *run, GArray *notes) {
     if (*run->unread_parameters)
-        add_sentence(notes, format("Parameters are written name=value, and each once, so this part of "
-                                   "TARE_PARAMS is not used: %s",
-                                   run->unread_parameters));
+        add_sentence(notes,
+                     "Parameters are written name=value, and each once, so this part of "
+                     "TARE_PARAMS is not used: %s",
+                     run->unread_parameters);
     TARE_FOR_EACH (const struct tare_parameter, parameter, run->parameters)
         if (parameter->text && g_ascii_isdigit(parameter->text[strspn(parameter->text, "+-.")]))
             add_sentence(notes,
-                         format("The parameter %s=%s is kept as text, because it is not clearly one number. "
-                                "To model it, write it like 1500, 1.5 or 1e6.",
-                                parameter->name, parameter->text));
+                         "The parameter %s=%s is kept as text, because it is not clearly one number. "
+                         "To model it, write it like 1500, 1.5 or 1e6.",
+                         parameter->name, parameter->text);
 }
 
 void add_notes(Report *report) {
@@ -83,25 +77,23 @@ void add_notes(Report *report) {
     const Summary *summary = report->summary;
     const struct tare_run_profile *run = summary->run;
     GArray *notes = report->notes = add_table(report, NULL, sizeof(char *), NULL);
-    if (!run->is_complete)
-        add_sentence(
-            notes,
-            summary->is_live
-                ? "This run is still going; these are its numbers so far."
-                : "This run is incomplete: the program died. It has all that was recorded until then.");
+    if (summary->source.is_live && !run->is_complete)
+        add_sentence(notes, "This run is still going; these are its numbers so far.");
+    else if (!run->is_complete)
+        add_sentence(notes,
+                     "This run is incomplete: the program died. It has all that was recorded until then.");
     if (!run->is_complete && report->gpu)
         add_sentence(notes,
                      "It may lack the last 0.3 s of the work on GPUs, and what ran beside unfinished work.");
-    if (!report->regions->len && !report->files->len && !report->heap)
-        add_sentence(
-            notes,
-            summary->selection && summary->selection->has_window
-                ? "This part of the run has no data: no region was open in it."
-                : "This run has no data: no function, named region or library call was recorded. Check "
-                  "that the sources were compiled with `tare flags`, and that no filter or pause "
-                  "leaves everything out.");
+    if (!report->regions->len && summary->selection->has_window)
+        add_sentence(notes, "This part of the run has no data: no region was open in it.");
+    else if (!report->regions->len && !report->files->len && !report->heap)
+        add_sentence(notes,
+                     "This run has no data: no function, named region or library call was recorded. Check "
+                     "that the sources were compiled with `tare flags`, and that no filter or pause "
+                     "leaves everything out.");
     note_parameters(run, notes);
-    if (summary->selection && summary->selection->has_window)
+    if (summary->selection->has_window)
         add_sentence(
             notes, "This part of the run comes from the trace. Calls that were only counted stay with their "
                    "callers, and loops have no counts.");
@@ -115,13 +107,12 @@ void add_notes(Report *report) {
         add_sentence(notes,
                      "This shows only the timed calls in the trace. The rest are in profile.jsonl, which is "
                      "not beside it.");
+    double paused = 0;
     for (uint32_t i = 0; i < summary->threads->len; i++)
-        if (thread_at(summary, i)->paused > 0) {
-            add_sentence(
-                notes, format("Recording was paused for %s.", format_seconds(thread_at(summary, i)->paused)));
-            break;
-        }
+        paused = paused > 0 ? paused : thread_at(summary, i)->paused;
+    if (paused > 0)
+        add_sentence(notes, "Recording was paused for %s.", format_seconds(paused));
     for (size_t i = 0; i < G_N_ELEMENTS(incidents); i++)
         if (summary->incidents[i])
-            add_sentence(notes, format("%s: %s.", incidents[i], format_count((double)summary->incidents[i])));
+            add_sentence(notes, "%s: %s.", incidents[i], format_count(summary->incidents[i]));
 }

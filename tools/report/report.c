@@ -8,12 +8,8 @@ GArray *add_table(Report *report, const char *key, size_t row_size, row_describe
     return table.rows;
 }
 
-json_t *describe_table(const Report *report, GArray *rows, row_describer *describe) {
-    return describe_rows(&(struct listing){NULL, rows, describe, report});
-}
-
-void add_finding(Report *report, const char *file, uint32_t line, double seconds, const char *text) {
-    g_array_append_vals(report->findings, &(struct finding){text, seconds, file, line, NULL}, 1);
+void add_finding(Report *report, struct place place, double seconds, const char *text) {
+    APPEND(report->findings, struct finding, text, seconds, place);
 }
 
 static bool is_system_header(const char *path) {
@@ -31,7 +27,7 @@ const char *name_callers(const Summary *summary, const GArray *path, struct plac
         if (region && is_users(region) && !is_system_header(region->file))
             own = region;
     }
-    *place = (struct place){own->name, own->file, own->line};
+    *place = place_of(own);
     return tare_intern(names->str);
 }
 
@@ -117,36 +113,30 @@ static void list_call_sites(Report *report) {
     SORT_ROWS(report->call_sites, struct call_site, seconds);
 }
 
-static void list_as_is(Report *report, const char *key, GArray *rows, row_describer *describe) {
-    g_array_append_vals(report->tables, &(struct listing){key, rows, describe, report}, 1);
-}
-
-void make_report(Report *report, const Summary *summary, const char *anchor) {
-    *report = (Report){.summary = summary,
-                       .tables = NEW_ROWS(struct listing),
-                       .owned = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
-                       .most_rows = SIZE_MAX};
+Report *make_report(const Summary *summary) {
+    Report *report = NEW(Report, summary, .tables = NEW_ROWS(struct listing),
+                         g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref), SIZE_MAX);
     report->findings = add_table(report, "findings", sizeof(struct finding), describe_finding);
     list_regions_and_loops(report);
     list_paths(report);
-    list_as_is(report, "threads", summary->threads, describe_thread);
+    APPEND(report->tables, struct listing, "threads", summary->threads, describe_thread, report);
     list_call_sites(report);
-    list_as_is(report, "traffic", summary->routes, describe_route);
-    list_as_is(report, "values", summary->values, describe_value);
+    APPEND(report->tables, struct listing, "traffic", summary->routes, describe_route, report);
+    APPEND(report->tables, struct listing, "values", summary->values, describe_value, report);
     add_streams(report);
     add_files(report);
     add_heap(report);
-    add_gpu(report, anchor);
+    add_gpu(report);
     add_notes(report);
     SORT_ROWS(report->findings, struct finding, seconds);
+    return report;
 }
 
-void clear_report(Report *report) {
-    if (!report->summary)
-        return;
+void free_report(Report *report) {
     g_ptr_array_unref(report->owned);
     g_array_unref(report->tables);
     g_free(report->path_rows);
     g_free(report->heap);
     g_free(report->gpu);
+    g_free(report);
 }

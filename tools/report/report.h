@@ -4,20 +4,11 @@
 #define TARE_TOOLS_REPORT_H
 
 #include "common/summary.h"
-#include "common/text.h"
-
-// A line of source, and the function that it is in. Its texts are interned.
-struct place {
-    const char *function, *file;
-    uint32_t line;
-};
 
 struct finding {
     const char *text;
-    double seconds; // to be gained
-    const char *file;
-    uint32_t line;
-    const char *region; // to be fixed; may be NULL
+    double seconds;     // to be gained
+    struct place place; // to be fixed
 };
 
 // The calls of a programming model from one function of the user's.
@@ -41,25 +32,20 @@ typedef struct {
     size_t most_rows; // of each table in the text
 } Report;
 
-enum region_order { BY_EXCLUSIVE, BY_INCLUSIVE, BY_CALLS };
+enum region_order { BY_EXCLUSIVE, BY_INCLUSIVE, BY_CALLS, REGION_ORDERS };
 
-// `anchor` is NULL if there is no trace. The report refers to the summary, and must not be moved.
-void make_report(Report *report, const Summary *summary, const char *anchor);
+Report *make_report(const Summary *summary);
+void free_report(Report *report);
 // Equal ones keep their order.
 void sort_regions(GArray *regions, const Summary *summary, enum region_order order);
 // At most `most` of `paths`, in their order. A path takes no longer than its parent, so they form a tree.
 GArray *longest_paths(const Report *report, size_t most);
-void clear_report(Report *report);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Report, clear_report)
 
 // document.c: the members of the JSON other than `tables`, and the rows of the basic tables.
 json_t *describe_report(const Report *report);
-typedef json_t *row_describer(const void *report, const void *row);
 row_describer describe_region, describe_path, describe_loop, describe_thread, describe_call_site,
     describe_route, describe_value, describe_finding;
 json_t *describe_kinds(const double seconds[TARE_REGION_KIND_COUNT]);
-// Adds "file" and "line", and the name under `key`.
-json_t *with_region(json_t *object, const char *key, const struct tare_region *region);
 // Of two counters, such as instructions per cycle.
 struct ratio {
     const char *name;
@@ -82,22 +68,14 @@ void print_report(const Report *report);
 void print_last_places(const Summary *summary);
 
 // Each part adds its rows and findings, and prints its tables.
-void add_notes(Report *report);
-void add_streams(Report *report);
-void add_files(Report *report);
-void add_heap(Report *report);
-void add_gpu(Report *report, const char *anchor);
-void print_streams(const Report *report);
-void print_files(const Report *report);
-void print_heap(const Report *report);
-void print_gpu(const Report *report);
-json_t *describe_heap(const Report *report);
-json_t *describe_gpu(const Report *report);
+typedef void part_adder(Report *report), part_printer(const Report *report);
+part_adder add_notes, add_streams, add_files, add_heap, add_gpu;
+part_printer print_streams, print_files, print_heap, print_gpu;
+json_t *describe_heap(const Report *report), *describe_gpu(const Report *report);
 
 // For those parts. The report owns the rows; with a key they are a table of its JSON.
 GArray *add_table(Report *report, const char *key, size_t row_size, row_describer *describe);
-json_t *describe_table(const Report *report, GArray *rows, row_describer *describe);
-void add_finding(Report *report, const char *file, uint32_t line, double seconds, const char *text);
+void add_finding(Report *report, struct place place, double seconds, const char *text);
 // The names on the path of an allocation or a file access. Sets `place` to the innermost of the user's
 // regions.
 const char *name_callers(const Summary *summary, const GArray *path, struct place *place);

@@ -57,10 +57,7 @@ static void add_line(Report *report, GArray *loops, GHashTable *index, const str
 }
 
 static double sum(const double *values, size_t count) {
-    double total = 0;
-    for (size_t i = 0; i < count; i++)
-        total += values[i];
-    return total;
+    return SUM(i, count, values[i]);
 }
 
 // The median.
@@ -104,23 +101,19 @@ static json_t *with_misses(json_t *row, const double *misses) {
     return row;
 }
 
-static json_t *describe_line(G_GNUC_UNUSED const void *report, const void *row) {
-    const struct line *line = row;
-    return with_misses(JSON_OBJECT(MEMBER("file", line->file), MEMBER("line", line->line)), line->misses);
-}
-
-static json_t *describe_streams(const void *report, const void *row) {
+static json_t *describe_streams(G_GNUC_UNUSED const void *report, const void *row) {
     const struct loop *loop = row;
-    return with_misses(JSON_OBJECT(MEMBER("function", loop->place.function), MEMBER("file", loop->place.file),
-                                   MEMBER("line", loop->place.line), MEMBER("class", verdict_of(loop)),
-                                   MEMBER("remedy", loop->is_cached ? "" : remedies[loop->class]),
-                                   MEMBER("streams", json_integer(streams_of(loop))),
-                                   MEMBER("seconds", loop->seconds),
-                                   MEMBER("samples", tare_json_whole(loop->samples)),
-                                   MEMBER("references", tare_json_whole(loop->references)),
-                                   MEMBER("misses", tare_json_whole(loop->all_misses)),
-                                   MEMBER("lines", describe_table(report, loop->lines, describe_line))),
-                       loop->misses);
+    json_t *lines = JSON_ROWS(
+        struct line, line, loop->lines,
+        with_misses(JSON_OBJECT(MEMBER("file", line->file), MEMBER("line", line->line)), line->misses));
+    json_t *object =
+        JSON_ADD(describe_place("function", loop->place), MEMBER("class", verdict_of(loop)),
+                 MEMBER("remedy", loop->is_cached ? "" : remedies[loop->class]),
+                 MEMBER("streams", json_integer(streams_of(loop))), MEMBER("seconds", loop->seconds),
+                 MEMBER("samples", tare_json_whole(loop->samples)),
+                 MEMBER("references", tare_json_whole(loop->references)),
+                 MEMBER("misses", tare_json_whole(loop->all_misses)), MEMBER("lines", lines));
+    return with_misses(object, loop->misses);
 }
 
 static void judge_loop(Report *report, struct loop *loop) {
@@ -135,11 +128,10 @@ static void judge_loop(Report *report, struct loop *loop) {
     const struct line *worst = &g_array_index(loop->lines, struct line, 0);
     const double share = loop->misses[loop->class] / loop->all_misses;
     add_finding(
-        report, loop->place.file, loop->place.line, loop->seconds * share,
+        report, loop->place, loop->seconds * share,
         format("The loop at %s in %s defeats the prefetcher in %s of its cache misses, most at %s: %s. %s",
-               format_place(loop->place.file, loop->place.line), shorten(loop->place.function, 60),
-               format_percent(share, 1), format_place(worst->file, worst->line),
-               cause_of(loop->class, streams_of(loop)), remedies[loop->class]));
+               format_source(loop->place), shorten(loop->place.function, 60), format_percent(share, 1),
+               format_source(*worst), cause_of(loop->class, streams_of(loop)), remedies[loop->class]));
 }
 
 struct function {
@@ -154,26 +146,24 @@ void add_streams(Report *report) {
     report->streams = add_table(report, "streams", sizeof(struct loop), describe_streams);
     g_autoptr(GArray) loops = NEW_ROWS(struct loop), functions = NEW_ROWS(struct function);
     g_autoptr(GHashTable) index = new_row_index(), by_name = new_row_index();
-    for (uint32_t i = 0; i < summary->processes->len; i++) {
-        const struct tare_process_profile *process = summary->processes->pdata[i];
+    TARE_FOR_EACH_POINTER (struct tare_process_profile, process, summary->processes)
         TARE_FOR_EACH (const struct tare_stream_line, tally, process->streams)
             add_line(report, loops, index, tally);
-    }
-    const struct function none = {0};
     double all_references = 0;
     TARE_FOR_EACH (const struct loop, loop, loops) {
-        struct function *function = obtain_row(functions, by_name, &none, "%s", loop->place.function);
-        function->references += loop->references;
+        OBTAIN(functions, by_name, struct function, "%s", loop->place.function)->references +=
+            loop->references;
         all_references += loop->references;
     }
     FOR_EACH_SHOWN (uint32_t, region, report->regions, loops->len ? SIZE_MAX : 0) {
-        struct function *function =
-            obtain_row(functions, by_name, &none, "%s", tare_region(&summary->definitions, *region)->name);
+        struct function *function = OBTAIN(functions, by_name, struct function, "%s",
+                                           tare_region(&summary->definitions, *region)->name);
         function->seconds += totals_of(summary, *region)->totals.time.exclusive;
         function->is_region = true;
     }
     TARE_FOR_EACH (struct loop, loop, loops) {
-        const struct function *function = obtain_row(functions, by_name, &none, "%s", loop->place.function);
+        const struct function *function =
+            OBTAIN(functions, by_name, struct function, "%s", loop->place.function);
         loop->seconds =
             loop->references * (function->is_region ? function->seconds / MAX(function->references, 1)
                                                     : summary->runtime / MAX(all_references, 1));
@@ -190,7 +180,7 @@ void print_streams(const Report *report) {
         for (size_t i = 0; i < TARE_PREFETCH_CLASS_COUNT; i++)
             add_cell(table, format_percent(loop->misses[i], MAX(loop->all_misses, 1)));
         g_autofree char *verdict = g_strdelimit(g_strdup(verdict_of(loop)), "_", ' ');
-        add_cells(table, verdict, loop->place.function, format_place(loop->place.file, loop->place.line));
+        add_cells(table, verdict, loop->place.function, format_source(loop->place));
     }
     print_table(table, "Prefetching: simulated cache misses per reference, and what became of them");
 }

@@ -1,8 +1,5 @@
 // The report for a terminal.
-#include "report/report.h"
 #include "waits/waits.h"
-
-#include <math.h>
 
 static const char *marked(const struct tare_totals *totals, const char *text) {
     return is_estimate(totals) ? format("~%s", text) : text;
@@ -10,15 +7,14 @@ static const char *marked(const struct tare_totals *totals, const char *text) {
 
 static void print_header(const Summary *summary) {
     const struct tare_run_profile *run = summary->run;
-    const char *name = strrchr(run->program, '/') ? strrchr(run->program, '/') + 1 : run->program;
+    const char *name = basename(run->program);
     const uint32_t threads = count_threads(summary);
-    print_paragraph("", format("%s: %s%s%s%s%s%s", summary->name, name, *name ? " ran " : "",
-                               format_seconds(summary->runtime),
-                               run->is_compensated ? format(" (%s with Tare's overhead)",
-                                                            format_seconds(summary->raw_runtime))
-                                                   : "",
-                               run->ranks > 1 ? format(" on %u ranks", run->ranks) : "",
-                               threads > run->ranks ? format(" with %u threads", threads) : ""));
+    print_paragraph(
+        "", "%s: %s%s%s%s%s%s", summary->source.name, name, *name ? " ran " : "",
+        format_seconds(summary->runtime),
+        run->is_compensated ? format(" (%s with Tare's overhead)", format_seconds(summary->raw_runtime)) : "",
+        run->ranks > 1 ? format(" on %u ranks", run->ranks) : "",
+        threads > run->ranks ? format(" with %u threads", threads) : "");
 }
 
 static void print_regions(const Report *report) {
@@ -30,15 +26,14 @@ static void print_regions(const Report *report) {
         const struct region_totals *sum = totals_of(summary, *number);
         const struct tare_totals *totals = &sum->totals;
         add_cells(table, format_percent(totals->time.exclusive, total_time(summary)),
-                  marked(totals, format_seconds(totals->time.exclusive)), format_count((double)totals->calls),
+                  marked(totals, format_seconds(totals->time.exclusive)), format_count(totals->calls),
                   marked(totals, format_seconds(totals->time.inclusive)),
-                  format_seconds(totals->raw_time.exclusive), region->name,
-                  format_place(region->file, region->line));
+                  format_seconds(totals->raw_time.exclusive), region->name, format_source(*region));
         if (isfinite(sum->counted_from))
-            add_cells(counted, format_seconds(sum->counted_from), format_count((double)totals->timed_calls),
-                      format_count((double)totals->calls), region->name);
+            add_cells(counted, format_seconds(sum->counted_from), format_count(totals->timed_calls),
+                      format_count(totals->calls), region->name);
     }
-    print_table(table, title("Regions", report->regions->len, report->most_rows));
+    print_first_rows(table, "Regions", report->regions, report->most_rows);
     print_table(counted, "Of these, only counted");
 }
 
@@ -52,11 +47,11 @@ static void print_tree(const Report *report) {
         add_cells(table, format_percent(totals->time.inclusive, total_time(summary)),
                   marked(totals, format_seconds(totals->time.inclusive)),
                   marked(totals, format_seconds(totals->time.exclusive)),
-                  marked(totals, format_count((double)totals->calls)),
+                  marked(totals, format_count(totals->calls)),
                   format("%*s%s%s", (int)path->depth - 1, "", region_of(summary, *index)->name,
                          path->recursive ? " (again)" : ""));
     }
-    print_table(table, title("Call tree", report->paths->len, report->most_rows));
+    print_first_rows(table, "Call tree", report->paths, report->most_rows);
 }
 
 static void print_loops(const Report *report) {
@@ -69,9 +64,9 @@ static void print_loops(const Report *report) {
         if (entries > 0)
             add_cells(table, format_count(iterations), format_count(entries),
                       format("%.1f", iterations / entries), tare_region(definitions, loop->region)->name,
-                      format_place(loop->file, loop->line));
+                      format_source(*loop));
     }
-    print_table(table, title("Loops", report->loops->len, report->most_rows));
+    print_first_rows(table, "Loops", report->loops, report->most_rows);
 }
 
 static void print_counters(const Report *report) {
@@ -102,10 +97,10 @@ static void print_counters(const Report *report) {
 static void print_values(const Report *report) {
     struct table *table = new_table("Count|Mean|Least|Most|Last|*Name");
     FOR_EACH_SHOWN (struct tare_value, value, report->summary->values, report->most_rows)
-        add_cells(table, format_count((double)value->count),
-                  format_real(value->sum / (double)value->count, 6), format_real(value->min, 6),
-                  format_real(value->max, 6), format_real(value->last, 6), value->name);
-    print_table(table, title("Values", report->summary->values->len, report->most_rows));
+        add_cells(table, format_count(value->count), format_real(value->sum / (double)value->count, 6),
+                  format_real(value->min, 6), format_real(value->max, 6), format_real(value->last, 6),
+                  value->name);
+    print_first_rows(table, "Values", report->summary->values, report->most_rows);
     table = new_table("*Name|<Value");
     TARE_FOR_EACH (const struct tare_parameter, parameter, report->summary->parameters)
         add_cells(table, parameter->name, format_parameter(parameter));
@@ -117,10 +112,9 @@ static const uint32_t models[] = {TARE_REGION_USER,  TARE_REGION_MPI, TARE_REGIO
 
 // Threads of the same number are alike if no kind of time differs by more than a twentieth of the whole.
 static bool are_alike(const struct thread_totals *a, const struct thread_totals *b) {
-    bool alike = a->facts->thread == b->facts->thread;
-    for (size_t i = 0; alike && i < G_N_ELEMENTS(models); i++)
-        alike = fabs(a->by_kind[models[i]] - b->by_kind[models[i]]) <= 0.05 * a->facts->length;
-    return alike;
+    return a->facts->thread == b->facts->thread &&
+           !ANY(i, G_N_ELEMENTS(models),
+                fabs(a->by_kind[models[i]] - b->by_kind[models[i]]) > 0.05 * a->facts->length);
 }
 
 static void print_threads(const Report *report) {
@@ -130,32 +124,29 @@ static void print_threads(const Report *report) {
     bool used[G_N_ELEMENTS(models)] = {0};
     g_autoptr(GString) headings = g_string_new("<Ranks|<Thread|Time|Raw time");
     for (size_t i = 0; i < G_N_ELEMENTS(models); i++) {
-        for (uint32_t j = 0; j < count; j++)
-            used[i] |= threads[j].by_kind[models[i]] > 0;
+        used[i] = ANY(j, count, threads[j].by_kind[models[i]] > 0);
         if (used[i])
-            g_string_append_printf(headings, "|In %s", i ? tare_region_kind_name(models[i]) : "own code");
+            g_string_append_printf(headings, "|In %s", i ? tare_region_kinds[models[i]] : "own code");
     }
     struct table *table = new_table(headings->str);
     g_autofree bool *shown = g_new0(bool, count);
-    g_autofree uint32_t *ranks = g_new(uint32_t, count);
     uint32_t left = count;
     for (uint32_t i = 0, rows = 0; i < count && rows < report->most_rows; i++) {
         if (shown[i])
             continue;
-        uint32_t members = 0;
+        g_autoptr(GArray) ranks = NEW_ROWS(uint32_t);
         for (uint32_t j = i; j < count; j++)
             if (j == i || (!shown[j] && count > MOST_SINGLE && are_alike(&threads[i], &threads[j]))) {
-                ranks[members++] = threads[j].facts->rank;
+                g_array_append_val(ranks, threads[j].facts->rank);
+                left--;
                 shown[j] = true;
             }
         const struct tare_thread_profile *thread = threads[i].facts;
-        g_autofree char *who = format_ranks(ranks, members);
-        add_cells(table, who, *thread->name ? thread->name : format_count(thread->thread),
+        add_cells(table, format_ranks(ranks), *thread->name ? thread->name : format_count(thread->thread),
                   format_seconds(thread->length), format_seconds(thread->raw_length));
         for (size_t j = 0; j < G_N_ELEMENTS(models); j++)
             if (used[j])
                 add_cell(table, format_seconds(threads[i].by_kind[models[j]]));
-        left -= members;
         rows++;
     }
     print_table(table, left ? format("Time by rank and thread (%u more are not shown)", left)
@@ -165,16 +156,15 @@ static void print_threads(const Report *report) {
 static void print_communication(const Report *report) {
     struct table *table = new_table("Time|Calls|<Call|*Caller|<Source");
     FOR_EACH_SHOWN (struct call_site, site, report->call_sites, report->most_rows)
-        add_cells(table, format_seconds(site->seconds), format_count((double)site->calls),
-                  shorten(site->call->name, 44), site->caller->name,
-                  format_place(site->caller->file, site->caller->line));
-    print_table(table, title("Library calls by call site", report->call_sites->len, report->most_rows));
+        add_cells(table, format_seconds(site->seconds), format_count(site->calls),
+                  shorten(site->call->name, 44), site->caller->name, format_source(*site->caller));
+    print_first_rows(table, "Library calls by call site", report->call_sites, report->most_rows);
 
     table = new_table("From|To|<By|Count|Bytes");
     FOR_EACH_SHOWN (struct route, route, report->summary->routes, report->most_rows)
         add_cells(table, format("%u", route->from), format("%u", route->to), tare_way_names[route->way],
-                  format_count((double)route->count), format_bytes((double)route->bytes));
-    print_table(table, title("Communication matrix", report->summary->routes->len, report->most_rows));
+                  format_count(route->count), format_bytes(route->bytes));
+    print_first_rows(table, "Communication matrix", report->summary->routes, report->most_rows);
 }
 
 static const char *last_place_of(const Summary *summary, const struct tare_thread_profile *thread) {
@@ -186,7 +176,7 @@ static const char *last_place_of(const Summary *summary, const struct tare_threa
         region = tare_region(&summary->definitions, g_array_index(thread->open, uint32_t, i));
         g_string_append_printf(text, "%s%s", i ? " > " : "", shorten(region->name, 40));
     }
-    const char *place = format_place(region->file, region->line);
+    const char *place = format_source(*region);
     return format(*place ? "%s (%s)" : "%s%s", text->str, place);
 }
 
@@ -206,14 +196,11 @@ void print_last_places(const Summary *summary) {
     }
     if (groups->len)
         print_heading("The run is incomplete. Its threads were last in");
-    FOR_EACH_SHOWN (struct group, group, groups, SHOWN_PLACES) {
-        g_autofree char *who = format_ranks((const uint32_t *)group->ranks->data, group->ranks->len);
-        print_paragraph("  ", format("rank%s %s, %s", group->ranks->len > 1 ? "s" : "", who, group->place));
-    }
+    FOR_EACH_SHOWN (struct group, group, groups, SHOWN_PLACES)
+        print_paragraph("  ", "rank%s %s, %s", group->ranks->len > 1 ? "s" : "", format_ranks(group->ranks),
+                        group->place);
     if (groups->len > SHOWN_PLACES)
         printf("  and %u more; `tare report --json` has them all\n", groups->len - SHOWN_PLACES);
-    TARE_FOR_EACH (struct group, group, groups)
-        g_array_unref(group->ranks);
 }
 
 static void print_findings(const Report *report) {
@@ -221,7 +208,8 @@ static void print_findings(const Report *report) {
     if (report->findings->len)
         print_heading("Findings");
     for (uint32_t i = 0; i < MIN(report->findings->len, FEW); i++)
-        print_paragraph(format("  %u. ", i + 1), g_array_index(report->findings, struct finding, i).text);
+        print_paragraph(format("  %u. ", i + 1), "%s",
+                        g_array_index(report->findings, struct finding, i).text);
 }
 
 void print_report(const Report *report) {

@@ -64,7 +64,7 @@ static const char *name_party(const struct walk *walk, const struct party *party
         if (!location->is_device)
             g_array_append_val(threads, location->thread);
     }
-    const char *rank_list = list_numbers(ranks), *thread_list = list_numbers(threads);
+    const char *rank_list = format_ranks(ranks), *thread_list = format_ranks(threads);
     const char *of_ranks = format("rank%s %s", ranks->len > 1 ? "s" : "", rank_list);
     const char *of_threads = threads->len ? format("thread%s %s", threads->len > 1 ? "s" : "", thread_list)
                                           : format("the GPU%s", party->count > 1 ? "s" : "");
@@ -87,7 +87,7 @@ static bool overlap(const struct party *one, const struct party *other) {
 
 // The name of a construct has its place already.
 static const char *named(struct place place, bool is_construct) {
-    const char *source = is_construct ? "" : format_place(place.file, place.line);
+    const char *source = is_construct ? "" : format_source(place);
     return *source ? format("%s (%s)", shorten(place.function, 60), source) : shorten(place.function, 60);
 }
 
@@ -136,7 +136,7 @@ static struct finding make_finding(const struct walk *walk, const struct wait *w
     }
     // The gain is what each would save if the waiting time were shared out as work.
     return (struct finding){format("%s.", text->str), waiters->seconds / walk->archive->locations->len,
-                            place.file, place.line, place.function};
+                            place};
 }
 
 static void add_part(GArray *parts, GHashTable *index, struct part part) {

@@ -46,7 +46,7 @@ json_t *describe_efficiency(const Report *report) {
 
 void add_waits(Report *report, const Waits *waits) {
     if (waits->note)
-        add_sentence(report->notes, waits->note);
+        add_sentence(report->notes, "%s", waits->note);
     if (!waits->waits) {
         add_table(report, "waits", sizeof(struct wait_row), describe_wait);
         return;
@@ -60,21 +60,6 @@ void add_waits(Report *report, const Waits *waits) {
     SORT_ROWS(report->findings, struct finding, seconds);
 }
 
-static int rising(const void *a, const void *b) {
-    return TARE_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
-const char *list_numbers(GArray *array) {
-    g_array_sort(array, rising);
-    uint32_t *numbers = (uint32_t *)array->data, count = 0;
-    for (uint32_t i = 0; i < array->len; i++)
-        if (!count || numbers[count - 1] != numbers[i])
-            numbers[count++] = numbers[i];
-    g_array_set_size(array, count);
-    g_autofree char *text = format_ranks(numbers, count);
-    return format("%s", text);
-}
-
 // Rows that differ only in whom they are about. Those with under a tenth of the largest part are not named.
 struct group {
     const struct wait_row *largest;
@@ -82,13 +67,8 @@ struct group {
     GArray *members;
 };
 
-static void clear_group(void *group) {
-    g_array_unref(((struct group *)group)->members);
-}
-
 static GArray *group_rows(const Report *report, const GArray *rows) {
     GArray *groups = NEW_ROWS(struct group);
-    g_array_set_clear_func(groups, clear_group);
     g_autoptr(GHashTable) index = new_row_index();
     TARE_FOR_EACH (const struct wait_row, row, rows) {
         struct group *group =
@@ -102,6 +82,18 @@ static GArray *group_rows(const Report *report, const GArray *rows) {
     }
     SORT_ROWS(groups, struct group, seconds);
     return groups;
+}
+
+static json_t *describe_group(const void *describe, const void *row) {
+    const struct group *group = row;
+    return JSON_ADD(((row_describer *)describe)(NULL, group->largest), MEMBER("seconds", group->seconds),
+                    MEMBER("most_s", group->largest->seconds), MEMBER("ranks", format_ranks(group->members)));
+}
+
+struct listing group_waits(const Report *report, struct listing table) {
+    if (table.describe != describe_wait && table.describe != describe_cause)
+        return table;
+    return (struct listing){table.key, group_rows(report, table.rows), describe_group, table.describe};
 }
 
 static bool is_shown(const Report *report, double seconds) {
@@ -121,35 +113,35 @@ void print_waits(const Report *report) {
             add_cells(table, format_seconds(group->seconds),
                       format("%s%s", patterns[row->pattern],
                              row->out_of_order > row->seconds / 2 ? ", out of order" : ""),
-                      list_numbers(group->members), shorten(row->call, 36),
+                      format_ranks(group->members), shorten(row->call, 36),
                       *row->callers ? format("%s > %s", row->callers, row->place.function)
                                     : row->place.function,
-                      format_place(row->place.file, row->place.line));
+                      format_source(row->place));
     }
     print_table(table, "Waiting, summed over those who wait");
     table = new_table(format("Waiting caused|<%s|*Region|<Source", who));
     FOR_EACH_SHOWN (struct group, group, causes, report->most_rows) {
         const struct place *place = &group->largest->place;
         if (is_shown(report, group->seconds))
-            add_cells(table, format_seconds(group->seconds), list_numbers(group->members), place->function,
-                      format_place(place->file, place->line));
+            add_cells(table, format_seconds(group->seconds), format_ranks(group->members), place->function,
+                      format_source(*place));
     }
     print_table(table, "Causes");
     table = new_table("On the path|Imbalance|*Region|<Source");
     FOR_EACH_SHOWN (struct wait_row, row, report->waits->critical_path, report->most_rows)
         if (is_shown(report, row->seconds))
             add_cells(table, format_seconds(row->seconds), format_seconds(row->imbalance),
-                      row->place.function, format_place(row->place.file, row->place.line));
+                      row->place.function, format_source(row->place));
     print_table(table, "Critical path");
 
     const struct efficiency *efficiency = &report->waits->efficiency;
     if (!efficiency->parallel)
         return;
     print_heading("Efficiency");
-    print_paragraph(
-        "  ",
-        format("parallel %.0f%% = load balance %.0f%% x communication %.0f%% (serialisation %.0f%% x "
-               "transfer %.0f%%)",
-               100 * efficiency->parallel, 100 * efficiency->load_balance, 100 * efficiency->communication,
-               100 * efficiency->serialisation, 100 * efficiency->transfer));
+    print_paragraph("  ",
+                    "parallel %.0f%% = load balance %.0f%% x communication %.0f%% (serialisation %.0f%% x "
+                    "transfer %.0f%%)",
+                    100 * efficiency->parallel, 100 * efficiency->load_balance,
+                    100 * efficiency->communication, 100 * efficiency->serialisation,
+                    100 * efficiency->transfer);
 }

@@ -61,8 +61,8 @@ bool analyse_waits(Waits *waits, Run *run, const struct selection *selection, co
                    GError **error);
 
 // tables.c
-// As format_ranks, but it first sorts the numbers and drops repeats.
-const char *list_numbers(GArray *numbers);
+// For a table of waits or causes, one with a row for all who share a place. Others stay as they are.
+struct listing group_waits(const Report *report, struct listing table);
 // The report refers to `waits`.
 void add_waits(Report *report, const Waits *waits);
 json_t *describe_efficiency(const Report *report);

@@ -180,7 +180,7 @@ static void take_event(struct tare_replay_location *location, const struct tare_
     struct tare_open_region *top = tare_top(location->follower);
     const uint32_t class = region_in(self->walk, top->region)->class;
     if (self->import.profile)
-        tare_import_event(&self->import, location, event);
+        tare_import_event(&self->import, event);
     if (event->kind == TARE_EVENT_START) {
         self->time = self->last_met_all = totals->from = event->raw_time;
         self->ideal = totals->ideal_from = event->time;
@@ -383,7 +383,9 @@ static struct tare_stream *open_location(struct tare_replay_location *location) 
     self->next_moment_time = UINT64_MAX;
     self->wait_numbers = tare_pair_table_new(NULL);
     self->call_sites = g_hash_table_new(NULL, NULL);
-    return tare_import_open(&self->import);
+    if (self->import.profile)
+        tare_import_open(&self->import);
+    return tare_archive_stream(self->walk->archive, self->index);
 }
 
 static void close_location(struct tare_replay_location *location) {
@@ -449,7 +451,7 @@ void walk_archive(struct walk *walk, const struct tare_team *team) {
                                          NEW_ROWS(struct stretch),
                                          g_array_new(false, false, sizeof(struct moment))};
         threads[i] = (struct thread_walk){&shared, walk, &walk->tracks[i], .index = i,
-                                          .import = {walk->archive, NULL, walk->profile, i}};
+                                          .import = {walk->archive, i, walk->profile, NULL}};
         first_location[tare_archive_location(archive, i)->rank] = i;
     }
     static const struct tare_replay_client client = {

@@ -81,8 +81,9 @@ static OTF2_CallbackCode on_region(void *context, OTF2_RegionRef self, OTF2_Stri
         .line = line,
         .kind = tare_region_kind_of(paradigm, role),
         .role = role,
-        .class =
-            tare_region_class_named(description == OTF2_UNDEFINED_STRING ? "" : text(context, description))};
+        .class = tare_find_name(tare_region_classes,
+                                description == OTF2_UNDEFINED_STRING ? "" : text(context, description),
+                                TARE_CLASS_UNSET)};
     const uint32_t number = 1 + tare_add_region(&archive->definitions, region);
     if (self == 0)
         archive->first_region_name = name;

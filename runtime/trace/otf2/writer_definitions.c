@@ -98,13 +98,12 @@ static void define_regions(struct definer *self) {
     }
     const OTF2_StringRef classes = self->string_count;
     for (uint32_t i = 0; i < TARE_CLASS_COUNT; i++)
-        string(self, "%s", tare_region_class_name(i));
+        string(self, "%s", tare_region_classes[i]);
     for (uint32_t i = 0; i < count; i++) {
         const struct tare_region *region = tare_region(self->definitions, i);
         const OTF2_StringRef name = tare_region_name_string(self->writer, i);
         DEFINE(Region, i, name, name + 1, classes + region->class, (OTF2_RegionRole)region->role,
-               (OTF2_Paradigm)tare_region_paradigm(region->kind), OTF2_REGION_FLAG_NONE, name + 2,
-               region->line, 0);
+               tare_region_paradigms[region->kind], OTF2_REGION_FLAG_NONE, name + 2, region->line, 0);
     }
 }
 

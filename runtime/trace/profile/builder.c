@@ -1,5 +1,4 @@
 #include "trace/profile/builder.h"
-#include "trace/profile/estimate.h"
 
 struct tare_tree *tare_resize_in_memory(void *handle, size_t old_size, size_t size) {
     char *bytes = g_realloc(((struct tare_tree_handle *)handle)->tree, size);
@@ -9,15 +8,12 @@ struct tare_tree *tare_resize_in_memory(void *handle, size_t old_size, size_t si
 
 struct tare_builder *tare_builder_new(const struct tare_definitions *definitions, double ticks_per_second,
                                       uint64_t origin) {
-    struct tare_builder *builder = g_new0(struct tare_builder, 1);
-    builder->definitions = definitions;
-    builder->ticks_per_second = ticks_per_second;
-    builder->origin = origin;
-    builder->fold.counter_count = definitions->counters->len;
+    struct tare_builder *builder = NEW(struct tare_builder, definitions, ticks_per_second, origin,
+                                       .fold.counter_count = definitions->counters->len);
     builder->handle = (struct tare_tree_handle){NULL, tare_resize_in_memory, &builder->handle};
     tare_tree_create(&builder->handle, definitions->counters->len);
     builder->thread = tare_thread_profile_new(definitions->counters->len);
-    builder->evidence = g_array_set_size(g_array_new(false, true, sizeof(struct tare_evidence)), 1);
+    builder->evidence = g_array_set_size(NEW_ROWS(struct tare_evidence), 1);
     builder->open = builder->thread->open;
     builder->traffic = g_tree_new_full(tare_compare_pointers, NULL, NULL, g_free);
     builder->counted_from = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -44,10 +40,10 @@ static double since_origin(const struct tare_builder *builder, uint64_t time) {
 static void add_note(struct tare_builder *builder, const struct tare_node *node, uint32_t region) {
     const char *name = tare_region(builder->definitions, region)->name;
     if (node->kind == TARE_NODE_PARAMETER) {
-        g_array_append_vals(builder->thread->parameters, &(struct tare_parameter){name, NULL, node->last}, 1);
+        APPEND(builder->thread->parameters, struct tare_parameter, name, NULL, node->last);
     } else if (node->kind == TARE_NODE_VALUE) {
-        const struct tare_value value = {name, node->calls, node->sum, node->least, node->most, node->last};
-        g_array_append_val(builder->thread->values, value);
+        APPEND(builder->thread->values, struct tare_value, name, node->calls, node->sum, node->least,
+               node->most, node->last);
     } else if (!g_hash_table_contains(builder->counted_from, GUINT_TO_POINTER(region))) {
         const double from = since_origin(builder, builder->start + builder->length + node->self);
         g_hash_table_insert(builder->counted_from, GUINT_TO_POINTER(region), g_memdup2(&from, sizeof from));
@@ -64,13 +60,12 @@ void tare_builder_add_tree(struct tare_builder *builder, struct tare_tree *tree,
     }
     struct tare_call_tree *paths = &builder->thread->tree;
     g_autofree uint32_t *path_of = g_new0(uint32_t, tree->count);
-    g_autoptr(GArray) shares = g_array_new(false, false, sizeof(struct tare_share));
+    g_autoptr(GArray) shares = NEW_ROWS(struct tare_share);
     for (uint32_t i = 0; i < tree->count; i++) {
         const struct tare_node *node = tare_tree_node(tree, i);
         if (node->kind == TARE_NODE_SHARE) {
-            const struct tare_share share = {path_of[node->parent], path_of[node->region],
-                                             tick * (double)node->self};
-            g_array_append_val(shares, share);
+            APPEND(shares, struct tare_share, path_of[node->parent], path_of[node->region],
+                   tick * (double)node->self);
             continue;
         }
         const uint32_t region = regions && i ? regions[node->region] : node->region;
@@ -80,9 +75,8 @@ void tare_builder_add_tree(struct tare_builder *builder, struct tare_tree *tree,
         }
         if (i) {
             path_of[i] = tare_add_path(paths, path_of[node->parent], region, node->recursive);
-            const struct tare_evidence evidence = {(double)node->spot_calls, tick * (double)node->spot_ticks,
-                                                   0};
-            g_array_append_val(builder->evidence, evidence);
+            APPEND(builder->evidence, struct tare_evidence, (double)node->spot_calls,
+                   tick * (double)node->spot_ticks, 0);
         }
         struct tare_totals *totals = &tare_path(paths, path_of[i])->totals;
         totals->timed_calls += node->calls;
@@ -104,10 +98,9 @@ void tare_builder_end_events(struct tare_builder *builder) {
 
 static void add_traffic(struct tare_builder *builder, enum tare_way way, uint32_t peer, uint64_t bytes) {
     struct tare_traffic *traffic = g_tree_lookup(builder->traffic, tare_pair(peer, way));
-    if (!traffic) {
-        traffic = g_memdup2(&(struct tare_traffic){.way = way, .peer = peer}, sizeof *traffic);
-        g_tree_insert(builder->traffic, tare_pair(peer, way), traffic);
-    }
+    if (!traffic)
+        g_tree_insert(builder->traffic, tare_pair(peer, way),
+                      traffic = NEW(struct tare_traffic, way, peer, 0, 0));
     traffic->count++;
     traffic->bytes += bytes;
 }
@@ -149,11 +142,9 @@ struct tare_thread_profile *tare_builder_finish(struct tare_builder *builder,
         if (from)
             count->counted_from = *from;
     }
-    for (uint32_t i = 0; tallies && i < tallies->loops->len; i++) {
-        const struct tare_tally *tally = &g_array_index(tallies->loops, struct tare_tally, i);
-        const struct tare_loop_count count = {tally->subject, tally->counts[0], tally->counts[1]};
-        g_array_append_val(thread->loops, count);
-    }
+    if (tallies)
+        TARE_FOR_EACH (const struct tare_tally, tally, tallies->loops)
+            APPEND(thread->loops, struct tare_loop_count, tally->subject, tally->counts[0], tally->counts[1]);
     g_tree_foreach(builder->traffic, list_traffic, thread->traffic);
     thread->rank = rank;
     thread->thread = number;

@@ -45,6 +45,24 @@ struct tare_thread_profile *tare_builder_finish(struct tare_builder *builder,
                                                 const struct tare_tallies *tallies, uint32_t rank,
                                                 uint32_t number, const char *name, bool is_device);
 
+// estimate.c. `evidence` has what spot checks and samples saw of each call path.
+struct tare_evidence {
+    double spot_calls, spot_time, sampled_time;
+};
+
+// Samples of this `time` were taken while `timed` was the innermost timed path, and fell in `path`.
+struct tare_share {
+    uint32_t timed, path;
+    double time;
+};
+
+void tare_share_samples(struct tare_call_tree *tree, struct tare_evidence *evidence, const GArray *shares);
+// Spot checks only carry time for what samples did not see.
+void tare_share_spots(struct tare_call_tree *tree, const struct tare_evidence *evidence);
+// Spreads each region's exact count in `tallies`, which may be NULL, over its paths, and fills in `calls`.
+void tare_share_calls(struct tare_thread_profile *thread, const struct tare_evidence *evidence,
+                      const struct tare_definitions *definitions, const GArray *tallies);
+
 // A tare_tree_resizer whose owner is the handle.
 struct tare_tree *tare_resize_in_memory(void *handle, size_t old_size, size_t size);
 

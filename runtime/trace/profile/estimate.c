@@ -1,6 +1,6 @@
-#include "trace/profile/estimate.h"
-
-#include <math.h>
+// Gives the calls that were only counted their time and their place in the tree. Measured time is only ever
+// moved from a timed caller to its untimed callees, so totals stay as they were measured.
+#include "trace/profile/builder.h"
 
 static void move_time(struct tare_call_tree *tree, uint32_t from_path, uint32_t to_path, double time) {
     struct tare_totals *from = &tare_path(tree, from_path)->totals, *to = &tare_path(tree, to_path)->totals;
@@ -64,9 +64,8 @@ static struct region_evidence *evidence_for(GTree *regions, uint32_t region) {
 
 static gboolean add_count(void *region, void *value, void *counts) {
     const struct region_evidence *sum = value;
-    const struct tare_region_count count = {GPOINTER_TO_UINT(region), MAX(sum->calls, sum->timed_calls),
-                                            sum->timed_calls, INFINITY};
-    g_array_append_val((GArray *)counts, count);
+    APPEND(counts, struct tare_region_count, GPOINTER_TO_UINT(region), MAX(sum->calls, sum->timed_calls),
+           sum->timed_calls, INFINITY);
     return false;
 }
 

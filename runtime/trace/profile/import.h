@@ -13,24 +13,23 @@ struct tare_profile {
 };
 
 struct tare_profile *tare_profile_new(void);
-void tare_profile_free(struct tare_profile *profile);
-// Hands its records over.
+// Hands its records over, and frees it.
 void tare_profile_send(struct tare_profile *profile, struct tare_profile_sink sink);
 
 struct tare_run_profile *tare_describe_archive(const struct tare_archive *archive);
 bool tare_profile_from_archive(const char *anchor, struct tare_profile_sink sink, GError **error);
 
-// One location's part in that, for a replay that has other work too. Without `profile` it is only opened.
+// One location's part in that, for those who read its events anyway. The caller sets the first three members.
 struct tare_import {
     struct tare_archive *archive;
-    struct tare_builder *builder;
-    struct tare_profile *profile;
     uint32_t index;
+    struct tare_profile *profile;
+    struct tare_builder *builder;
 };
 
-struct tare_stream *tare_import_open(struct tare_import *self);
-void tare_import_event(struct tare_import *self, struct tare_replay_location *location,
-                       const struct tare_event *event);
+void tare_import_open(struct tare_import *self);
+// A tare_event_sink.
+void tare_import_event(void *import, const struct tare_event *event);
 void tare_import_close(struct tare_import *self);
 
 #endif

@@ -5,17 +5,19 @@
 enum { LONGEST_LINE = 1 << 30 };
 
 struct reader {
-    const char *path;
-    GMappedFile *file;
-    size_t line_number;
-    const char *at, *end; // the rest of the line
-    const char *file_end;
-    bool wants_outline;
+    struct tare_profile_sink sink;
     struct tare_definitions *definitions;
-    struct tare_numbering numbering;
     GError **error;
+    struct tare_run_profile *run; // until the sink has it
+    uint32_t parts, ranks, processes;
+    // Of the current file.
+    const char *path;
+    size_t line_number;
+    const char *at, *end, *file_end; // the first two hold the rest of the line
+    struct tare_file_definitions numbers;
 };
 
+#define UNDEFINED "refers to something that the profile does not define"
 #define REFUSE(reader, pattern, ...)                                                                         \
     tare_fail((reader)->error, "%s:%zu: " pattern, (reader)->path, (reader)->line_number, ##__VA_ARGS__)
 
@@ -50,12 +52,9 @@ static bool read_rows(struct reader *reader, const char *key, void *list, const 
         return false;
     for (size_t count = 0; !skip(reader, ']'); count++) {
         g_autoptr(json_t) row = count == 0 || expect(reader, ',') ? parse(reader) : NULL;
-        if (!row || !(type ? tare_load_value(tare_add_element(list, type), type, row, &reader->numbering)
-                           : tare_load_path(list, row, &reader->numbering)))
-            return REFUSE(reader,
-                          "row %zu of \"%s\" is malformed, too deep, or refers to something that the profile "
-                          "does not define",
-                          count, key);
+        if (!row || !(type ? tare_load_element(list, type, row, &reader->numbers)
+                           : tare_load_path(list, row, &reader->numbers)))
+            return REFUSE(reader, "row %zu of \"%s\" is malformed, too deep, or " UNDEFINED, count, key);
     }
     return true;
 }
@@ -74,14 +73,14 @@ static bool read_line(struct reader *reader, json_t *outline, void *record, cons
         while (field->type && !g_str_equal(field->key, key))
             field++;
         const bool is_tree = tree && g_str_equal(key, "tree");
-        if (!is_tree && !(field->flags & TARE_BULK))
+        if (!is_tree && field->flags != TARE_BULK)
             json_object_set_new(outline, key, parse(reader));
-        else if (reader->wants_outline)
+        else if (reader->sink.wants_outline)
             return true;
         else if (is_tree)
             read_rows(reader, key, tree, NULL);
         else
-            read_rows(reader, key, *(GArray **)tare_member(record, field), field->type);
+            read_rows(reader, key, tare_list_in(record, field), field->type);
         if (*reader->error)
             return false;
     }
@@ -90,14 +89,14 @@ static bool read_line(struct reader *reader, json_t *outline, void *record, cons
 }
 
 static bool load_outline(struct reader *reader, json_t *outline, void *record, const struct tare_type *type) {
-    return tare_load_value(record, type, outline, &reader->numbering) ||
-           REFUSE(reader, "a member is malformed, or refers to something that the profile does not define");
+    return tare_load_value(record, type, outline, &reader->numbers) ||
+           REFUSE(reader, "a member is malformed, or " UNDEFINED);
 }
 
 static bool define(struct reader *reader, const struct tare_run_profile *run,
-                   const struct tare_stored_definitions *stored) {
+                   const struct tare_file_definitions *stored) {
     struct tare_definitions *definitions = reader->definitions;
-    GArray *regions = reader->numbering.regions, *loops = reader->numbering.loops;
+    GArray *regions = reader->numbers.regions, *loops = reader->numbers.loops;
     if (run->shared_regions > definitions->regions->len || run->shared_loops > definitions->loops->len)
         return REFUSE(reader, "this part of a profile needs the first one");
     if (stored->counters->len > TARE_MAX_COUNTERS)
@@ -108,16 +107,13 @@ static bool define(struct reader *reader, const struct tare_run_profile *run,
         g_array_append_val(regions, i);
     for (uint32_t i = 0; i < run->shared_loops; i++)
         g_array_append_val(loops, i);
-    TARE_FOR_EACH (struct tare_region, region, stored->regions) {
-        const uint32_t number = tare_add_region(definitions, *region);
-        g_array_append_val(regions, number);
-    }
+    TARE_FOR_EACH (struct tare_region, region, stored->regions)
+        APPEND(regions, uint32_t, tare_add_region(definitions, *region));
     TARE_FOR_EACH (struct tare_loop, loop, stored->loops) {
         if (loop->region >= regions->len)
             return REFUSE(reader, "loop %u is not well defined", loops->len);
         loop->region = g_array_index(regions, uint32_t, loop->region);
-        const uint32_t number = tare_add_loop(definitions, *loop);
-        g_array_append_val(loops, number);
+        APPEND(loops, uint32_t, tare_add_loop(definitions, *loop));
     }
     return true;
 }
@@ -125,7 +121,7 @@ static bool define(struct reader *reader, const struct tare_run_profile *run,
 // NULL after an error.
 static struct tare_run_profile *read_run(struct reader *reader) {
     struct tare_run_profile *run = tare_run_profile_new(reader->definitions);
-    struct tare_stored_definitions stored = {0};
+    struct tare_file_definitions stored = {0};
     tare_init_value(&stored, &tare_definitions_type);
     g_autoptr(json_t) outline = json_object();
     const bool parsed = read_line(reader, outline, &stored, &tare_definitions_type, NULL);
@@ -142,29 +138,24 @@ static struct tare_run_profile *read_run(struct reader *reader) {
     return run;
 }
 
-// Returns whether it was that of a process.
-static bool read_record(struct reader *reader, struct tare_profile_sink sink) {
+static void read_record(struct reader *reader, struct tare_profile_sink sink) {
     struct tare_thread_profile *thread = tare_thread_profile_new(reader->definitions->counters->len);
     struct tare_process_profile *process = tare_process_profile_new();
     g_autoptr(json_t) outline = json_object();
     const char *kind = read_line(reader, outline, thread, &tare_thread_type, &thread->tree)
                            ? json_string_value(json_object_get(outline, "line"))
                            : NULL;
-    if (g_strcmp0(kind, "thread") == 0 && load_outline(reader, outline, thread, &tare_thread_type))
-        sink.take_thread(sink.context, thread);
-    else
-        tare_thread_profile_free(thread);
-    if (reader->wants_outline) { // these refer to regions
+    if (reader->sink.wants_outline) { // these refer to regions
         json_object_del(outline, "allocations");
         json_object_del(outline, "files");
     }
-    const bool is_process =
-        g_strcmp0(kind, "process") == 0 && load_outline(reader, outline, process, &tare_process_type);
-    if (is_process)
-        sink.take_process(sink.context, process);
-    else
-        tare_process_profile_free(process);
-    return is_process;
+    if (g_strcmp0(kind, "thread") == 0 && load_outline(reader, outline, thread, &tare_thread_type))
+        sink.take_thread(sink.context, g_steal_pointer(&thread));
+    if (g_strcmp0(kind, "process") == 0 && load_outline(reader, outline, process, &tare_process_type))
+        sink.take_process(sink.context, g_steal_pointer(&process));
+    reader->processes += !process;
+    g_clear_pointer(&thread, tare_thread_profile_free);
+    g_clear_pointer(&process, tare_process_profile_free);
 }
 
 // False at the end of the file, and after an error.
@@ -179,74 +170,53 @@ static bool next_line(struct reader *reader) {
     return feed || left <= LONGEST_LINE || REFUSE(reader, "the line is longer than 1 GiB");
 }
 
-// Reads its first line. Whatever the outcome, the part must be closed.
-static struct tare_run_profile *open_part(struct reader *reader, const char *path) {
-    reader->path = path;
-    reader->line_number = 0;
-    reader->numbering = (struct tare_numbering){g_array_new(false, false, sizeof(uint32_t)),
-                                                g_array_new(false, false, sizeof(uint32_t))};
-    reader->file = g_mapped_file_new(path, false, reader->error);
+// Reads the first line of a file, and with `wants_records` the others. The first run that is read is the
+// whole's.
+static void read_part(struct reader *reader, const char *path, bool wants_records) {
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, reader->error);
     if (g_error_matches(*reader->error, G_FILE_ERROR, G_FILE_ERROR_NOMEM)) {
         g_clear_error(reader->error);
         g_set_error(reader->error, G_FILE_ERROR, G_FILE_ERROR_NOMEM, "there is not enough memory to read %s",
                     path);
     }
-    const size_t size = reader->file ? g_mapped_file_get_length(reader->file) : 0;
-    reader->end = size ? g_mapped_file_get_contents(reader->file) : "";
+    g_autoptr(GArray) regions = NEW_ROWS(uint32_t), loops = NEW_ROWS(uint32_t);
+    const size_t size = file ? g_mapped_file_get_length(file) : 0;
+    reader->path = path;
+    reader->line_number = 0;
+    reader->numbers = (struct tare_file_definitions){regions, loops, NULL};
+    reader->end = size ? g_mapped_file_get_contents(file) : "";
     reader->file_end = reader->end + size;
-    return next_line(reader) ? read_run(reader) : NULL;
-}
-
-static void close_part(struct reader *reader) {
-    g_clear_pointer(&reader->file, g_mapped_file_unref);
-    g_array_unref(reader->numbering.regions);
-    g_array_unref(reader->numbering.loops);
-}
-
-// Returns the number of processes.
-static uint32_t read_records(struct reader *reader, struct tare_profile_sink sink) {
-    uint32_t processes = 0;
-    while (next_line(reader)) {
-        skip_space(reader);
-        processes += reader->at < reader->end && read_record(reader, sink);
+    struct tare_run_profile *run = next_line(reader) ? read_run(reader) : NULL;
+    if (run && reader->parts++ == 0) {
+        reader->ranks = run->ranks;
+        reader->run = g_steal_pointer(&run);
+    } else if (run && reader->run) {
+        reader->run->is_complete &= run->is_complete;
     }
-    return processes;
-}
-
-// The run comes first and must define everything, so the first line of each later part is read twice.
-static void read_parts(struct reader *first, const char *const *paths, struct tare_profile_sink sink) {
-    struct reader later = *first;
-    struct tare_run_profile *run = open_part(first, paths[0]);
-    for (size_t i = 1; paths[i] && !*first->error; i++) {
-        struct tare_run_profile *part = open_part(&later, paths[i]);
-        run->is_complete &= part && part->is_complete;
-        g_clear_pointer(&part, tare_run_profile_free);
-        close_part(&later);
-    }
-    const uint32_t ranks = run ? run->ranks : 0;
-    if (!*first->error)
-        sink.take_run(sink.context, g_steal_pointer(&run));
     g_clear_pointer(&run, tare_run_profile_free);
-    uint32_t processes = read_records(first, sink);
-    close_part(first);
-    for (size_t i = 1; paths[i] && !*first->error; i++) {
-        struct tare_run_profile *part = open_part(&later, paths[i]);
-        g_clear_pointer(&part, tare_run_profile_free);
-        processes += read_records(&later, sink);
-        close_part(&later);
+    if (wants_records && reader->run && !*reader->error)
+        reader->sink.take_run(reader->sink.context, g_steal_pointer(&reader->run));
+    while (wants_records && next_line(reader)) {
+        skip_space(reader);
+        if (reader->at < reader->end)
+            read_record(reader, reader->sink);
     }
-    // The line of each process follows those of its threads.
-    if (processes != ranks)
-        tare_set_error(first->error, "%s is cut short", paths[0]);
 }
 
 bool tare_profile_read(const char *const *paths, struct tare_profile_sink sink, GError **error) {
     struct tare_definitions definitions;
     tare_definitions_init(&definitions);
     g_autoptr(GError) problem = NULL;
-    read_parts(
-        &(struct reader){.wants_outline = sink.wants_outline, .definitions = &definitions, .error = &problem},
-        paths, sink);
+    struct reader reader = {sink, &definitions, .error = &problem};
+    // The run comes first and must define everything, so the first line of each of several parts is read
+    // twice.
+    for (size_t i = 0; paths[1] && paths[i] && !problem; i++)
+        read_part(&reader, paths[i], false);
+    for (size_t i = 0; paths[i] && !problem; i++)
+        read_part(&reader, paths[i], true);
+    if (reader.processes != reader.ranks) // the line of each process follows those of its threads
+        tare_set_error(&problem, "%s is cut short", paths[0]);
+    g_clear_pointer(&reader.run, tare_run_profile_free);
     tare_definitions_clear(&definitions);
     if (problem && error && !*error)
         *error = g_error_copy(problem);

@@ -1,7 +1,5 @@
 #include "trace/profile/parameters.h"
 
-#include <math.h>
-
 static const double LARGEST_EXACT = 0x1p53;
 
 struct tare_parameter *tare_find_parameter(const GArray *parameters, const char *name) {
@@ -34,13 +32,10 @@ json_t *tare_parameters_to_json(const GArray *parameters) {
 }
 
 void tare_parameters_from_json(GArray *parameters, json_t *object) {
-    const char *name;
-    json_t *value;
-    json_object_foreach(object, name, value) {
-        const struct tare_parameter parameter = {
-            tare_intern(name), json_is_string(value) ? tare_intern(json_string_value(value)) : NULL,
-            json_is_number(value) || json_is_string(value) ? json_number_value(value) : NAN};
-        g_array_append_val(parameters, parameter);
+    JSON_FOR_EACH_MEMBER (name, value, object) {
+        const char *text = json_is_string(value) ? tare_intern(json_string_value(value)) : NULL;
+        APPEND(parameters, struct tare_parameter, tare_intern(name), text,
+               json_is_number(value) || text ? json_number_value(value) : NAN);
     }
 }
 

@@ -8,8 +8,6 @@
 #include "trace/profile/call_tree.h"
 #include "trace/profile/parameters.h"
 
-#include <stdio.h>
-
 enum { TARE_PROFILE_FORMAT = 1 };
 
 struct tare_run_profile {
@@ -139,8 +137,7 @@ struct tare_profile_sink {
     void (*take_thread)(void *context, struct tare_thread_profile *thread);
     void (*take_process)(void *context, struct tare_process_profile *process);
     void *context;
-    bool wants_outline; // then the run may lack its definitions and the threads their lists, which is far
-                        // faster
+    bool wants_outline; // then the definitions and the threads' lists may be left out, which is far faster
 };
 
 // Stores what it is given, as docs/formats.md describes. The caller checks and closes the file.

@@ -19,9 +19,9 @@ static void put_outline(FILE *file, json_t *first, const void *record, const str
 
 static void put_bulk(FILE *file, const void *record, const struct tare_type *type) {
     for (const struct tare_field *field = type->fields; field->type; field++) {
-        if (!(field->flags & TARE_BULK))
+        if (field->flags != TARE_BULK)
             continue;
-        const GArray *list = *(GArray **)tare_member(record, field);
+        const GArray *list = tare_list_in(record, field);
         fprintf(file, ",\"%s\":[", field->key);
         for (uint32_t i = 0; i < list->len; i++)
             put(file, i ? "," : "", tare_store_value(list->data + i * field->type->size, field->type), 0);
@@ -31,16 +31,15 @@ static void put_bulk(FILE *file, const void *record, const struct tare_type *typ
 
 static void put_run(void *file, struct tare_run_profile *run) {
     const struct tare_definitions *all = &run->definitions;
-    struct tare_stored_definitions own = {0};
+    struct tare_file_definitions own = {0};
     tare_init_value(&own, &tare_definitions_type);
     for (uint32_t i = run->shared_regions; i < all->regions->len; i++)
         g_array_append_vals(own.regions, tare_region(all, i), 1);
     for (uint32_t i = run->shared_loops; i < all->loops->len; i++)
         g_array_append_vals(own.loops, tare_loop(all, i), 1);
     g_array_append_vals(own.counters, all->counters->pdata, all->counters->len);
-    put_outline(file,
-                JSON_OBJECT(MEMBER("format", (uint32_t)TARE_PROFILE_FORMAT), MEMBER("tare", TARE_VERSION)),
-                run, &tare_run_type);
+    put_outline(file, json_pack("{si ss}", "format", TARE_PROFILE_FORMAT, "tare", TARE_VERSION), run,
+                &tare_run_type);
     put_bulk(file, &own, &tare_definitions_type);
     fputs("}\n", file);
     tare_clear_value(&own, &tare_definitions_type);

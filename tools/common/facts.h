@@ -1,11 +1,7 @@
 // What tells one run from another: how it was built and started.
-#ifndef TARE_TOOLS_HISTORY_H
-#define TARE_TOOLS_HISTORY_H
+#pragma once
 
 #include "common/summary.h"
-
-// Appends the name of a run or an archive, or those of the runs in a folder.
-bool gather_runs(GPtrArray *names, const char *operand, GError **error);
 
 // One row of `tare runs --json`.
 json_t *describe_run(const Summary *summary);
@@ -20,5 +16,3 @@ struct facts {
 };
 
 struct facts facts_of(const Summary *summary);
-
-#endif

@@ -1,33 +1,16 @@
-#include "diff/history.h"
-#include "common/text.h"
+#include "common/facts.h"
 
 const char *const fact_headings[FACTS] = {
     [COMMAND] = "Command", [PARAMETERS] = "Parameters", [RANKS] = "Ranks",       [THREADS] = "Threads",
     [HOSTS] = "Host",      [COMPILERS] = "Compiler",    [REVISION] = "Revision", [MODE] = "Mode",
     [NOTE] = "Note"};
 
-bool gather_runs(GPtrArray *names, const char *operand, GError **error) {
-    g_auto(Run) run = {0};
-    g_autoptr(GError) no_run = NULL;
-    if (find_run(operand, &run, &no_run)) {
-        g_ptr_array_add(names, g_strdup(operand));
-        return true;
-    }
-    const uint32_t known = names->len;
-    g_ptr_array_extend_and_steal(names, list_runs(operand));
-    if (names->len == known && g_file_test(operand, G_FILE_TEST_IS_DIR))
-        return tare_fail(error, "%s holds no run", g_str_equal(operand, ".") ? "this directory" : operand);
-    return names->len > known || tare_fail(error, "%s", no_run->message);
-}
-
 static GArray *list_hosts(const Summary *summary) {
     g_autoptr(GHashTable) index = new_row_index();
     GArray *hosts = NEW_ROWS(const char *);
-    for (uint32_t i = 0; i < summary->processes->len; i++) {
-        const struct tare_process_profile *process = summary->processes->pdata[i];
+    TARE_FOR_EACH_POINTER (struct tare_process_profile, process, summary->processes)
         if (*process->host)
             obtain_row(hosts, index, &process->host, "%s", process->host);
-    }
     return hosts;
 }
 
@@ -35,10 +18,10 @@ json_t *describe_run(const Summary *summary) {
     const struct tare_run_profile *run = summary->run;
     g_autoptr(GArray) hosts = list_hosts(summary);
     json_t *row =
-        JSON_OBJECT(MEMBER("run", summary->name), MEMBER("runtime_s", summary->runtime),
+        JSON_OBJECT(MEMBER("run", summary->source.name), MEMBER("runtime_s", summary->runtime),
                     MEMBER("parameters", tare_parameters_to_json(summary->parameters)),
                     MEMBER("hosts", tare_json_texts(hosts)), MEMBER("threads", count_threads(summary)),
-                    MEMBER("complete", run->is_complete), MEMBER("live", summary->is_live),
+                    MEMBER("complete", run->is_complete), MEMBER("live", summary->source.is_live),
                     MEMBER("program", run->program), MEMBER("command", tare_json_texts(run->command)),
                     MEMBER("date", run->date), MEMBER("ranks", run->ranks), MEMBER("mode", mode_name(run)),
                     MEMBER("compilers", tare_json_texts(run->compilers)),
@@ -59,7 +42,10 @@ struct facts facts_of(const Summary *summary) {
     enum { SHORT_COMMIT = 10, MOST_HOSTS = 3 };
     const struct tare_run_profile *run = summary->run;
     g_autoptr(GArray) hosts = list_hosts(summary);
-    const char *parameters = format_parameters(summary->parameters), *unread = run->unread_parameters;
+    const struct tare_parameter *all = (const struct tare_parameter *)summary->parameters->data;
+    const char *parameters = JOIN(i, summary->parameters->len, ",",
+                                  format("%s=%s", all[i].name, format_parameter(&all[i]))),
+               *unread = run->unread_parameters;
     return (struct facts){{
         [COMMAND] = join_texts(run->command, " ", as_argument),
         [PARAMETERS] = format("%s%s%s", parameters, *parameters && *unread ? ", " : "", unread),
