@@ -2,8 +2,6 @@
 // each member knows. So they agree on it without a word.
 #include "adapters/mpi/mpi_adapter.h"
 
-#include <stdlib.h>
-
 static const struct communicator unknown = {.scope = TARE_NONE};
 static struct communicator world = {.scope = TARE_NONE};
 static MPI_Group world_group;
@@ -18,7 +16,7 @@ static uint64_t next_of_its_kind(uint64_t key) {
 int world_ranks(MPI_Group group, int **ranks) {
     int count = 0, likeness;
     PMPI_Group_size(group, &count);
-    *ranks = calloc(2 * (size_t)count + 1, sizeof **ranks);
+    *ranks = heap_allocate(2 * (size_t)count * sizeof **ranks);
     for (int i = 0; *ranks && i < count; i++)
         (*ranks)[i] = (*ranks)[count + i] = i;
     // Translating can take time in proportion to the product of the sizes.
@@ -31,11 +29,11 @@ int world_ranks(MPI_Group group, int **ranks) {
 
 // Fills in the entry's ranges, and mixes them into its key.
 static struct tare_range *compress(const int *ranks, struct tare_scope_entry *entry) {
-    struct tare_range *ranges = malloc(entry->size * sizeof *ranges + 1), *last = NULL;
+    struct tare_range *ranges = heap_allocate(entry->size * sizeof *ranges), *last = NULL;
     for (uint32_t i = 0; ranges && i < entry->size; i++) {
         if (ranks[i] == MPI_UNDEFINED) {
             tare_note_incident(TARE_OTHER_JOBS, 1);
-            free(ranges);
+            heap_free(ranges);
             return NULL;
         }
         if (last && last->count == 1)
@@ -62,7 +60,7 @@ uint32_t define_group(const int *ranks, int count) {
     if (!known && ranges)
         known =
             remember(GROUPS, entry.key, &(uint32_t){tare_define_scope(&entry, ranges, "")}, sizeof *known);
-    free(ranges);
+    heap_free(ranges);
     return known ? *known : TARE_NONE;
 }
 
@@ -84,7 +82,7 @@ static struct communicator describe(MPI_Comm like, const struct communicator *pa
     result.size = sizes[0] = ranks_of(like, PMPI_Comm_group, &groups[0]);
     result.peers = is_inter ? sizes[1] = ranks_of(like, PMPI_Comm_remote_group, &groups[1]) : result.size;
     const int first = sizes[0] && sizes[1] && groups[1][0] < groups[0][0];
-    int *ranks = calloc((size_t)(sizes[0] + sizes[1]) + 1, sizeof *ranks);
+    int *ranks = heap_allocate((size_t)(sizes[0] + sizes[1]) * sizeof *ranks);
     for (int i = 0; ranks && i < sizes[0] + sizes[1]; i++)
         ranks[i] = i < sizes[first] ? groups[first][i] : groups[!first][i - sizes[first]];
     struct tare_scope_entry entry = {.key = mix(parent->key, (uint64_t)sizes[first]),
@@ -96,10 +94,10 @@ static struct communicator describe(MPI_Comm like, const struct communicator *pa
     struct tare_range *ranges = ranks && sizes[0] ? compress(ranks, &entry) : NULL;
     result.key = entry.key = next_of_its_kind(entry.key);
     result.scope = ranges ? tare_define_scope(&entry, ranges, name) : TARE_NONE;
-    free(ranges);
-    free(ranks);
-    free(groups[0]);
-    free(groups[1]);
+    heap_free(ranges);
+    heap_free(ranks);
+    heap_free(groups[0]);
+    heap_free(groups[1]);
     return result;
 }
 

@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 
 #define HASH_NONFATAL_OOM 1
+#define uthash_malloc(size) heap_allocate(size)
+#define uthash_free(bytes, size) heap_free(bytes)
 #define HASH_FUNCTION(key, size, hash)                                                                       \
     ((hash) = (unsigned)(*(const uintptr_t *)(key) * 0x9e3779b97f4a7c15u >> 32))
 #include <uthash.h>
@@ -20,7 +22,6 @@ struct entry {
     UT_hash_handle hh;
 };
 
-bool has_threads;
 static struct entry *tables[SORTS];
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
@@ -39,11 +40,11 @@ static void unlock(void) {
 
 void *remember(enum sort sort, uintptr_t handle, const void *bytes, size_t size) {
     struct entry *entry = lock_and_find(sort, handle);
-    if (!entry && (entry = calloc(1, sizeof *entry))) {
-        entry->handle = handle;
+    if (!entry && (entry = heap_allocate(sizeof *entry))) {
+        *entry = (struct entry){.handle = handle};
         HASH_ADD(hh, tables[sort], handle, sizeof handle, entry);
     }
-    struct value *value = entry ? malloc(sizeof *value + size) : NULL;
+    struct value *value = entry ? heap_allocate(sizeof *value + size) : NULL;
     if (value) {
         value->next = NULL;
         memcpy(value->bytes, bytes, size);
@@ -74,7 +75,7 @@ bool forget(enum sort sort, uintptr_t handle, void *bytes, size_t size) {
         return false;
     if (size)
         memcpy(bytes, value->bytes, size);
-    free(value);
+    heap_free(value);
     return true;
 }
 

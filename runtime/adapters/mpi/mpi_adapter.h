@@ -8,13 +8,13 @@
 
 #include "adapters/mpi/job.h"
 #include "adapters/wrap/call.h"
+#include "adapters/wrap/heap.h"
 
 #include <mpi.h>
 
 // handles.c: what is known about MPI's handles. Several things may have one handle; the oldest comes first.
 enum sort { COMMUNICATORS, REQUESTS, MESSAGES, WINDOWS, FILES, GROUPS, CREATIONS, NEIGHBOURS, SORTS };
 #define HANDLE(handle) ((uintptr_t)(handle))
-extern bool has_threads;
 // A copy of `value`, or NULL without memory.
 void *remember(enum sort sort, uintptr_t handle, const void *value, size_t size);
 void *recall(enum sort sort, uintptr_t handle);
@@ -55,7 +55,7 @@ void destroyed(struct call *call, uint32_t scope);
 // A window or a file. All members give it the same key.
 uint32_t define_over(const struct communicator *parent, enum tare_scope_kind kind, const char *name,
                      uint64_t *key);
-// The ranks of a group in MPI_COMM_WORLD, in `*ranks` for the caller to free; returns their number.
+// The ranks of a group in MPI_COMM_WORLD, in `*ranks` for the caller to heap_free; returns their number.
 int world_ranks(MPI_Group group, int **ranks);
 uint32_t define_group(const int *ranks, int count);
 

@@ -2,8 +2,6 @@
 // theirs.
 #include "adapters/mpi/mpi_adapter.h"
 
-#include <stdlib.h>
-
 // More non-blocking ones than this are never under way on one communicator.
 enum { MOST_UNDER_WAY = 4096 };
 
@@ -14,7 +12,7 @@ struct neighbours {
 
 static struct neighbours *allocate(int sources, int targets, int count) {
     // With room for the weights of a distributed graph.
-    struct neighbours *found = calloc(1, sizeof *found + 2 * (size_t)count * sizeof *found->ranks);
+    struct neighbours *found = heap_allocate(sizeof *found + 2 * (size_t)count * sizeof *found->ranks);
     if (found)
         *found = (struct neighbours){sources, targets, count};
     return found;
@@ -55,7 +53,7 @@ static const struct neighbours *find_neighbours(MPI_Comm handle, int rank) {
     const struct neighbours *kept = recall(NEIGHBOURS, key);
     if (!kept)
         kept = remember(NEIGHBOURS, key, found, sizeof *found + (size_t)found->count * sizeof *found->ranks);
-    free(found);
+    heap_free(found);
     return kept;
 }
 

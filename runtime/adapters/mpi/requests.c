@@ -1,7 +1,5 @@
 #include "adapters/mpi/mpi_adapter.h"
 
-#include <stdlib.h>
-
 // Receives that the program freed before they were complete are kept under this handle, and completed at the
 // end.
 #define FREED HANDLE(MPI_REQUEST_NULL)
@@ -148,7 +146,7 @@ MPI_Status *prepare_waiting(struct waiting *waiting, int count, const MPI_Reques
                             MPI_Status *statuses, int status_count) {
     waiting->count = requests && count > 0 ? count : 0;
     waiting->allocated =
-        count > FEW_REQUESTS ? malloc((size_t)count * (sizeof(MPI_Request) + sizeof *statuses)) : NULL;
+        count > FEW_REQUESTS ? heap_allocate((size_t)count * (sizeof(MPI_Request) + sizeof *statuses)) : NULL;
     if (count > FEW_REQUESTS && !waiting->allocated) {
         waiting->count = 0;
         return statuses;
@@ -183,7 +181,7 @@ void completed(struct call *call, struct waiting *waiting, int result, int count
     for (int i = 0; result != MPI_SUCCESS && i < waiting->count; i++)
         if (waiting->handles[i] == MPI_REQUEST_NULL && waiting->requests[i] != MPI_REQUEST_NULL)
             forget(REQUESTS, HANDLE(waiting->requests[i]), NULL, 0);
-    free(waiting->allocated);
+    heap_free(waiting->allocated);
 }
 
 // A test of requests that are already done succeeds, but is no more news than one that fails.

@@ -1,7 +1,6 @@
 #include "adapters/mpi/mpi_adapter.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
 // The transfers to one target that are not complete share an id.
@@ -58,9 +57,9 @@ void window_created(struct call *call, MPI_Comm communicator, MPI_Win handle, bo
 uint32_t forget_window(MPI_Win handle) {
     struct window window = {.scope = TARE_NONE};
     forget(WINDOWS, HANDLE(handle), &window, sizeof window);
-    free(window.origins.ranks);
-    free(window.targets.ranks);
-    free(window.pending);
+    heap_free(window.origins.ranks);
+    heap_free(window.targets.ranks);
+    heap_free(window.pending);
     return window.scope;
 }
 
@@ -83,9 +82,12 @@ static uint64_t pending_id(struct window *window, int target) {
     if (at < window->pending_count && window->pending[at].target == target)
         return window->pending[at].id;
     if (window->pending_count == window->capacity) {
-        struct pending *larger = realloc(window->pending, (2 * window->capacity + 4) * sizeof *larger);
+        struct pending *larger = heap_allocate((2 * window->capacity + 4) * sizeof *larger);
         if (!larger)
             return new_id();
+        for (size_t i = 0; i < window->pending_count; i++)
+            larger[i] = window->pending[i];
+        heap_free(window->pending);
         window->pending = larger;
         window->capacity = 2 * window->capacity + 4;
     }
@@ -164,7 +166,7 @@ void flushed(struct call *call, MPI_Win handle, int target, const char *how) {
 }
 
 static void set_partners(struct partners *partners, MPI_Group group) {
-    free(partners->ranks);
+    heap_free(partners->ranks);
     partners->count = world_ranks(group, &partners->ranks);
     partners->group = define_group(partners->ranks, partners->count);
 }

@@ -1,11 +1,11 @@
 // The life of the job, and what its PEs do together. Each active set is a window.
 #include "adapters/mpi/job.h"
 #include "adapters/shmem/shmem_adapter.h"
+#include "adapters/wrap/heap.h"
 #include "adapters/wrap/ranks.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 struct known_set {
@@ -31,7 +31,7 @@ static uint32_t window_of_part(struct active_set set) {
     char name[64];
     snprintf(name, sizeof name, "Active set %d:%d:%d", set.start, set.stride, set.size);
     const uint32_t window = define_window(set, name);
-    struct known_set *known = malloc(sizeof *known);
+    struct known_set *known = heap_allocate(sizeof *known);
     if (known) {
         *known = (struct known_set){set, window, known_sets};
         while (!atomic_compare_exchange_weak(&known_sets, &known->next, known)) {
