@@ -59,7 +59,8 @@ static bool starts_construct(StringRef callee) {
                                                "barrier",         "critical",
                                                "ordered",         "omp_task_begin",
                                                "omp_task_with",   "omp_taskwait",
-                                               "taskloop",        "end_taskgroup"};
+                                               "taskloop",        "end_taskgroup",
+                                               "cancel_barrier"};
     if (callee == "__kmpc_omp_task" ||
         ((callee.starts_with("omp_set_") || callee.starts_with("omp_test_")) && callee.contains("_lock")))
         return true;
