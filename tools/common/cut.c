@@ -206,16 +206,19 @@ void walk_cut(Cut *cut, uint32_t location, event_sink *sink, void *context) {
     struct walk walk = {cut, sink, context, .teams = teams, forks, held, counted, requests, io};
     walk.follower = (struct tare_follower){.sink = take_event, .context = &walk};
     begin_location(&cut->partners, cut->archive, location);
-    tare_follower_start(&walk.follower, cut->partners.input.stream);
-    for (struct tare_event event; !walk.done && tare_read(&cut->partners.input, &event);)
-        tare_follow(&walk.follower, &event);
+    struct tare_lookahead *input = &cut->partners.input;
+    tare_follower_start(&walk.follower, input->stream);
+    for (; !walk.done && tare_peek(input, NULL); tare_drop_first(input))
+        tare_follow(&walk.follower, &input->first->event);
     tare_follower_clear(&walk.follower);
     end_location(&cut->partners);
 }
 
 static void survey_location(Cut *cut, struct tare_archive *archive, uint32_t location) {
     begin_location(&cut->partners, archive, location);
-    for (struct tare_event event; tare_read(&cut->partners.input, &event) && event.time <= cut->to;) {
+    struct tare_lookahead *input = &cut->partners.input;
+    for (; tare_peek(input, NULL) && input->first->event.time <= cut->to; tare_drop_first(input)) {
+        const struct tare_event event = input->first->event;
         if (event.kind != TARE_EVENT_OPERATION)
             continue;
         const struct tare_operation *operation = &event.operation;

@@ -119,14 +119,8 @@ static struct series *find_place(struct partners *partners, const struct tare_op
     const struct tare_channel channel =
         tare_channel_of(partners->definitions, partners->location->rank, operation);
     struct tare_receive receive = {operation->id, 0, channel, false};
-    if (kind == TARE_IRECV_REQUEST)
-        tare_post_receive(&partners->receives, receive);
-    else if (kind == TARE_CANCELLED)
-        tare_cancel_receive(&partners->receives, operation->id);
-    else if (kind == TARE_IRECV)
-        receive = tare_complete_receive(&partners->receives, &partners->input, channel, operation->id);
-    else if (kind == TARE_RECV || kind == TARE_PROBE)
-        tare_claim_messages(&partners->receives, &partners->input, channel);
+    if ((kind >= TARE_IRECV_REQUEST && kind <= TARE_CANCELLED) || kind == TARE_PROBE)
+        tare_match_receive(&partners->receives, &partners->input, kind, &receive);
     const struct tare_scope *scope = tare_scope_members(partners->definitions, operation->scope);
     const bool is_alone =
         channel.family == TARE_COLLECTIVES && (!scope || scope->kind != TARE_SCOPE_COMMUNICATOR);

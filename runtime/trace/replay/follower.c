@@ -1,26 +1,9 @@
 #include "trace/replay/follower.h"
 
-// With the number 0, the implicit task of a team.
 struct task {
-    uint32_t scope, creator, number;
+    void *identity;             // NULL for the implicit task of a team
     uint32_t base, outer_floor; // the follower's depth and floor when it came onto the stack
-    GArray *regions;            // while it is suspended
 };
-
-static guint hash_task(const void *pointer) {
-    const struct task *task = pointer;
-    return (task->scope * 8191 + task->creator) * 0x9e3779b1u + task->number;
-}
-
-static gboolean is_same_task(const void *a, const void *b) {
-    const struct task *left = a, *right = b;
-    return left->scope == right->scope && left->creator == right->creator && left->number == right->number;
-}
-
-static void free_task(void *task) {
-    g_array_unref(((struct task *)task)->regions);
-    g_free(task);
-}
 
 void tare_follower_start(struct tare_follower *follower, const struct tare_stream *stream) {
     follower->stack = g_new(struct tare_open_region, follower->capacity = 32);
@@ -29,7 +12,7 @@ void tare_follower_start(struct tare_follower *follower, const struct tare_strea
     follower->interleaves_tasks = stream->interleaves_tasks;
     follower->tasks = g_array_new(false, true, sizeof(struct task));
     g_array_set_size(follower->tasks, 1); // outside any team
-    follower->suspended = g_hash_table_new_full(hash_task, is_same_task, free_task, NULL);
+    follower->suspended = tare_pair_table_new((GDestroyNotify)g_array_unref);
 }
 
 void tare_follower_clear(struct tare_follower *follower) {
@@ -84,12 +67,9 @@ static struct task *running_task(const struct tare_follower *follower) {
     return &g_array_index(follower->tasks, struct task, follower->tasks->len - 1);
 }
 
-static void push_task(struct tare_follower *follower, struct task task) {
-    task.base = follower->depth;
-    task.outer_floor = follower->floor;
-    g_array_append_val(follower->tasks, task);
-    if (task.number)
-        follower->floor = follower->depth;
+static void push_task(struct tare_follower *follower, void *identity) {
+    g_array_append_val(follower->tasks, ((struct task){identity, follower->depth, follower->floor}));
+    follower->floor = identity ? follower->depth : follower->floor;
 }
 
 static void pop_task(struct tare_follower *follower) {
@@ -99,74 +79,53 @@ static void pop_task(struct tare_follower *follower) {
 
 static void suspend_task(struct tare_follower *follower, const struct tare_event *event) {
     const struct task *task = running_task(follower);
-    if (follower->depth > task->base) {
-        struct task *suspended = g_memdup2(task, sizeof *task);
-        suspended->regions = g_array_new(false, false, sizeof(uint32_t));
-        for (uint32_t i = task->base + 1; i <= follower->depth; i++)
-            g_array_append_val(suspended->regions, follower->stack[i].region);
-        g_hash_table_add(follower->suspended, suspended);
-    }
-    follower->is_switching = true;
-    while (follower->depth > task->base)
-        leave(follower, *event);
+    GArray *regions = follower->depth > task->base ? g_array_new(false, false, sizeof(uint32_t)) : NULL;
+    if (regions)
+        g_hash_table_insert(follower->suspended, task->identity, regions);
+    for (follower->is_switching = true; follower->depth > task->base; leave(follower, *event))
+        g_array_append_val(regions, tare_top(follower)->region);
     follower->is_switching = false;
     pop_task(follower);
 }
 
-static void resume_task(struct tare_follower *follower, const struct tare_event *event, struct task task) {
-    push_task(follower, task);
-    const struct task *suspended =
-        g_hash_table_size(follower->suspended) ? g_hash_table_lookup(follower->suspended, &task) : NULL;
-    if (!suspended)
-        return;
-    follower->is_switching = true;
-    for (uint32_t i = 0; i < suspended->regions->len; i++)
-        enter(follower, *event, TARE_EVENT_BRACKET, g_array_index(suspended->regions, uint32_t, i));
+static void resume_task(struct tare_follower *follower, const struct tare_event *event, void *identity) {
+    push_task(follower, identity);
+    g_autoptr(GArray) regions = NULL;
+    follower->is_switching =
+        g_hash_table_steal_extended(follower->suspended, identity, NULL, (void **)&regions);
+    for (uint32_t i = regions ? regions->len : 0; i-- > 0;)
+        enter(follower, *event, TARE_EVENT_BRACKET, g_array_index(regions, uint32_t, i));
     follower->is_switching = false;
-    g_hash_table_remove(follower->suspended, &task);
-}
-
-static bool is_on_the_stack(const struct tare_follower *follower, const struct task *wanted) {
-    for (const struct task *task = running_task(follower); task->number; task--)
-        if (is_same_task(task, wanted))
-            return true;
-    return false;
 }
 
 // Tare runs a task on top of the one that it interrupts. Other tools put each on top of the implicit task.
 static void switch_task(struct tare_follower *follower, const struct tare_event *event) {
-    const struct task next = {
-        .scope = event->operation.scope, .creator = event->operation.peer, .number = event->operation.tag};
-    const bool is_new = next.number && !is_on_the_stack(follower, &next);
-    if (!is_new || follower->interleaves_tasks)
-        while (running_task(follower)->number && !is_same_task(running_task(follower), &next))
-            suspend_task(follower, event);
+    const struct tare_operation *operation = &event->operation;
+    void *next = operation->tag ? tare_pair(operation->scope << 15 ^ operation->peer, operation->tag) : NULL;
+    const struct task *task = running_task(follower);
+    while (task->identity && task->identity != next)
+        task--;
+    const bool is_new = task->identity != next;
+    while ((!is_new || follower->interleaves_tasks) && running_task(follower) != task)
+        suspend_task(follower, event);
     follower->sink(follower->context, event);
     if (is_new)
         resume_task(follower, event, next);
 }
 
 static void take_operation(struct tare_follower *follower, const struct tare_event *event) {
-    switch (event->operation.kind) {
-    case TARE_TASK_SWITCH:
-        switch_task(follower, event);
-        return;
-    case TARE_TASK_COMPLETE:
-        if (running_task(follower)->number && follower->depth == follower->floor)
-            pop_task(follower);
-        break;
-    case TARE_TEAM_BEGIN:
-        push_task(follower, (struct task){0});
-        break;
-    case TARE_TEAM_END:
-        while (running_task(follower)->number)
+    const uint8_t kind = event->operation.kind;
+    if (kind == TARE_TASK_COMPLETE && running_task(follower)->identity &&
+        follower->depth == follower->floor) {
+        pop_task(follower);
+    } else if (kind == TARE_TEAM_BEGIN) {
+        push_task(follower, NULL);
+    } else if (kind == TARE_TEAM_END) {
+        while (running_task(follower)->identity)
             suspend_task(follower, event);
         leave_untimed(follower, event, running_task(follower)->base, TARE_NONE);
         if (follower->tasks->len > 1)
             pop_task(follower);
-        break;
-    default:
-        break;
     }
     follower->sink(follower->context, event);
 }
@@ -177,13 +136,15 @@ static void stop(struct tare_follower *follower, const struct tare_event *event)
         report(follower, TARE_NONE, tare_top(follower)->region);
     GHashTableIter tasks;
     g_hash_table_iter_init(&tasks, follower->suspended);
-    for (struct task *task; g_hash_table_iter_next(&tasks, (void **)&task, NULL);)
-        report(follower, TARE_NONE, g_array_index(task->regions, uint32_t, task->regions->len - 1));
+    for (GArray *regions; g_hash_table_iter_next(&tasks, NULL, (void **)&regions);)
+        report(follower, TARE_NONE, g_array_index(regions, uint32_t, 0));
     follower->sink(follower->context, event);
 }
 
 void tare_follow_slowly(struct tare_follower *follower, const struct tare_event *event) {
-    if (event->kind == TARE_EVENT_OPERATION)
+    if (event->kind == TARE_EVENT_OPERATION && event->operation.kind == TARE_TASK_SWITCH)
+        switch_task(follower, event);
+    else if (event->kind == TARE_EVENT_OPERATION)
         take_operation(follower, event);
     else if (event->kind == TARE_EVENT_ENTER || event->kind == TARE_EVENT_BRACKET)
         enter(follower, *event, event->kind, event->region);

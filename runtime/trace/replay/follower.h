@@ -32,7 +32,7 @@ struct tare_follower {
     bool is_switching; // the event that is shown was added for a switch of tasks
     bool interleaves_tasks;
     GArray *tasks;         // those with regions on the stack, and where each team began
-    GHashTable *suspended; // the other tasks that have open regions
+    GHashTable *suspended; // the open regions of each other task, innermost first
 };
 
 void tare_follower_start(struct tare_follower *follower, const struct tare_stream *stream);
@@ -59,6 +59,8 @@ static inline void tare_follow(struct tare_follower *follower, const struct tare
                follower->depth > follower->floor) {
         follower->sink(follower->context, event);
         follower->depth--;
+    } else if (event->kind == TARE_EVENT_OPERATION && event->operation.kind < TARE_TEAM_BEGIN) {
+        follower->sink(follower->context, event);
     } else {
         tare_follow_slowly(follower, event);
     }

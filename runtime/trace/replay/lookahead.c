@@ -1,84 +1,65 @@
 #include "trace/replay/lookahead.h"
 
-struct held_event {
-    GList link;
-    struct tare_event event;
-    uint64_t counters[]; // and then the path
-};
+void tare_copy_pointers(struct tare_held_event *held, uint32_t counter_count) {
+    struct tare_event *event = &held->event;
+    const bool has_path = event->kind == TARE_EVENT_SAMPLE || event->kind == TARE_EVENT_SPOT;
+    const size_t counters_size = counter_count * sizeof *event->counters,
+                 path_size = has_path ? event->path_length * sizeof *event->path : 0;
+    if (held->copies)
+        return;
+    held->copies = g_malloc(counters_size + path_size);
+    if (counters_size)
+        event->counters = memcpy(held->copies, event->counters, counters_size);
+    if (path_size)
+        event->path = memcpy(held->copies + counter_count, event->path, path_size);
+}
 
 static bool ends_a_receive(const struct tare_event *event) {
     return event->kind == TARE_EVENT_OPERATION &&
            (event->operation.kind == TARE_IRECV || event->operation.kind == TARE_CANCELLED);
 }
 
-static GQueue *completions_of(const struct tare_lookahead *lookahead, uint64_t request) {
-    return g_hash_table_lookup(lookahead->completions, &request);
+void tare_forget_first(struct tare_lookahead *input) {
+    struct tare_held_event *held = input->first;
+    if (held->number && ends_a_receive(&held->event))
+        g_tree_remove(input->completions, held);
+    input->searched = input->searched == held ? NULL : input->searched;
+    held->number = 0;
+    g_clear_pointer(&held->copies, g_free);
 }
 
-static void hold(struct tare_lookahead *lookahead, const struct tare_event *event) {
-    const size_t counters_size = lookahead->counter_count * sizeof *event->counters,
-                 path_size = tare_has_path(event) ? event->path_length * sizeof *event->path : 0;
-    struct held_event *held = g_malloc(sizeof *held + counters_size + path_size);
-    *held = (struct held_event){{.data = held}, *event};
-    if (counters_size)
-        held->event.counters = memcpy(held->counters, event->counters, counters_size);
-    if (path_size)
-        held->event.path = memcpy(held->counters + lookahead->counter_count, event->path, path_size);
-    g_queue_push_tail_link(&lookahead->held, &held->link);
-    if (!ends_a_receive(event))
-        return;
-    // A persistent request completes again and again.
-    GQueue *completions = completions_of(lookahead, event->operation.id);
-    if (!completions)
-        g_hash_table_insert(lookahead->completions, g_memdup2(&event->operation.id, sizeof(uint64_t)),
-                            completions = g_queue_new());
-    g_queue_push_tail(completions, &held->event.operation);
+// A persistent request completes again and again.
+static int by_request(const void *a, const void *b) {
+    const struct tare_held_event *left = a, *right = b;
+    const int order = TARE_COMPARE(left->event.operation.id, right->event.operation.id);
+    return order ? order : TARE_COMPARE(left->number, right->number);
 }
 
-const struct tare_operation *tare_look_ahead(struct tare_lookahead *lookahead, uint64_t request,
+const struct tare_operation *tare_look_ahead(struct tare_lookahead *input, uint64_t request,
                                              uint32_t most_events) {
-    if (!lookahead->stream)
-        return NULL;
-    if (!lookahead->completions)
-        lookahead->completions =
-            g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, (GDestroyNotify)g_queue_free);
-    bool is_found = completions_of(lookahead, request);
-    for (struct tare_event event; !is_found;
-         is_found = ends_a_receive(&event) && event.operation.id == request) {
-        if (lookahead->held.length >= most_events || !lookahead->stream->next(lookahead->stream, &event))
+    input->completions = input->completions ? input->completions : g_tree_new(by_request);
+    GTreeNode *node =
+        g_tree_lower_bound(input->completions, &(struct tare_held_event){.event.operation.id = request});
+    struct tare_held_event *held = node ? g_tree_node_key(node) : NULL;
+    while (!held || !ends_a_receive(&held->event) || held->event.operation.id != request) {
+        const uint64_t number = input->searched ? input->searched->number + 1 : 1;
+        if ((input->searched && number - input->first->number >= most_events) ||
+            !(held = tare_peek(input, input->searched)))
             return NULL;
-        hold(lookahead, &event);
+        held->number = number;
+        input->searched = held;
+        if (ends_a_receive(&held->event))
+            g_tree_insert(input->completions, held, held);
     }
-    return g_queue_peek_head(completions_of(lookahead, request));
+    return &held->event.operation;
 }
 
-void tare_keep_pointers(struct tare_lookahead *lookahead, struct tare_event *event) {
-    for (uint32_t i = 0; i < lookahead->counter_count; i++)
-        lookahead->counters[i] = event->counters[i];
-    event->counters = lookahead->counters;
-    if (!tare_has_path(event))
-        return;
-    for (uint32_t i = 0; i < event->path_length; i++)
-        lookahead->path[i] = event->path[i];
-    event->path = lookahead->path;
-}
-
-void tare_read_held(struct tare_lookahead *lookahead, struct tare_event *event) {
-    g_autofree struct held_event *held = g_queue_pop_head_link(&lookahead->held)->data;
-    *event = held->event;
-    tare_keep_pointers(lookahead, event);
-    if (!ends_a_receive(event))
-        return;
-    GQueue *completions = completions_of(lookahead, event->operation.id);
-    g_queue_pop_head(completions);
-    if (g_queue_is_empty(completions))
-        g_hash_table_remove(lookahead->completions, &event->operation.id);
-}
-
-void tare_lookahead_close(struct tare_lookahead *lookahead) {
-    while (lookahead->held.length)
-        g_free(g_queue_pop_head_link(&lookahead->held)->data);
-    g_clear_pointer(&lookahead->completions, g_hash_table_unref);
-    lookahead->stream->close(lookahead->stream);
-    lookahead->stream = NULL;
+void tare_lookahead_close(struct tare_lookahead *input) {
+    while (input->first)
+        tare_drop_first(input);
+    for (struct tare_held_event *held; (held = input->spare); g_free(held))
+        input->spare = held->next;
+    g_clear_pointer(&input->completions, g_tree_unref);
+    input->stream->close(input->stream);
+    input->stream = NULL;
 }

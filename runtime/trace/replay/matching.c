@@ -1,23 +1,8 @@
 #include "trace/replay/matching.h"
 
-guint tare_hash_channel(const void *channel) {
-    const struct tare_channel *key = channel;
-    uint64_t hash = ((uint64_t)key->scope << 8 | key->family) * 0x9e3779b97f4a7c15u;
-    hash = (hash + ((uint64_t)key->from << 32 | key->to)) * 0xc2b2ae3d27d4eb4fu;
-    return (guint)((hash + key->id) * 0x9e3779b97f4a7c15u >> 32);
-}
-
-gboolean tare_is_same_channel(const void *a, const void *b) {
-    return memcmp(a, b, sizeof(struct tare_channel)) == 0;
-}
-
-static bool is_signal(uint8_t kind) {
-    return kind == TARE_SIGNAL || kind == TARE_AWAIT;
-}
-
-static bool has_peer(uint8_t kind) {
-    return kind <= TARE_IRECV || kind == TARE_PROBE || is_signal(kind) ||
-           (kind >= TARE_PUT && kind <= TARE_ATOMIC) ||
+static bool names_a_rank(uint8_t kind) {
+    return kind <= TARE_IRECV || kind == TARE_PROBE || kind == TARE_SIGNAL || kind == TARE_AWAIT ||
+           tare_is_collective(kind) || (kind >= TARE_PUT && kind <= TARE_ATOMIC) ||
            (kind >= TARE_REMOTE_LOCK_REQUEST && kind <= TARE_REMOTE_LOCK_RELEASE);
 }
 
@@ -41,24 +26,19 @@ static uint32_t place_in(const struct tare_scope *scope, uint32_t rank, uint32_t
 uint32_t tare_place_of_peer(const struct tare_definitions *definitions, uint32_t rank,
                             const struct tare_operation *operation) {
     const struct tare_scope *scope = tare_scope_members(definitions, operation->scope);
-    if (!scope || scope->kind != TARE_SCOPE_COMMUNICATOR ||
-        !(has_peer(operation->kind) || tare_is_collective(operation->kind)))
-        return TARE_NONE;
-    return place_in(scope, rank, operation->peer);
+    const bool has_place = scope && scope->kind == TARE_SCOPE_COMMUNICATOR && names_a_rank(operation->kind);
+    return has_place ? place_in(scope, rank, operation->peer) : TARE_NONE;
 }
 
 uint32_t tare_rank_of_peer(const struct tare_definitions *definitions, uint32_t rank,
                            const struct tare_operation *operation) {
-    if (is_signal(operation->kind) && operation->scope == TARE_NONE)
+    if ((operation->kind == TARE_SIGNAL || operation->kind == TARE_AWAIT) && operation->scope == TARE_NONE)
         return operation->peer == TARE_NONE ? rank : operation->peer;
-    if (operation->peer == TARE_NONE || !(has_peer(operation->kind) || tare_is_collective(operation->kind)))
-        return TARE_NONE;
-    const struct tare_scope *scope = tare_scope_members(definitions, operation->scope);
-    if (!scope)
-        return TARE_NONE;
-    if (scope->kind == TARE_SCOPE_SELF || scope->kind == TARE_SCOPE_TEAM)
+    const bool has_peer = operation->peer != TARE_NONE && names_a_rank(operation->kind);
+    const struct tare_scope *scope = has_peer ? tare_scope_members(definitions, operation->scope) : NULL;
+    if (scope && (scope->kind == TARE_SCOPE_SELF || scope->kind == TARE_SCOPE_TEAM))
         return rank;
-    const uint32_t place = place_in(scope, rank, operation->peer);
+    const uint32_t place = scope ? place_in(scope, rank, operation->peer) : TARE_NONE;
     return place == TARE_NONE ? TARE_NONE : scope->members[place];
 }
 

@@ -31,8 +31,16 @@ struct tare_channel tare_channel_of(const struct tare_definitions *definitions, 
                                     const struct tare_operation *operation);
 
 // For a GHashTable whose keys start with a channel.
-guint tare_hash_channel(const void *channel);
-gboolean tare_is_same_channel(const void *a, const void *b);
+static inline guint tare_hash_channel(const void *channel) {
+    const struct tare_channel *key = channel;
+    uint64_t hash = ((uint64_t)key->scope << 8 | key->family) * 0x9e3779b97f4a7c15u;
+    hash = (hash + ((uint64_t)key->from << 32 | key->to)) * 0xc2b2ae3d27d4eb4fu;
+    return (guint)((hash + key->id) * 0x9e3779b97f4a7c15u >> 32);
+}
+
+static inline gboolean tare_is_same_channel(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(struct tare_channel)) == 0;
+}
 
 static inline bool tare_is_collective(uint8_t kind) {
     return kind == TARE_COLLECTIVE_END || kind == TARE_WINDOW_COLLECTIVE_END ||

@@ -18,29 +18,18 @@ struct tare_receive {
 struct tare_receives {
     const struct tare_definitions *definitions;
     uint32_t rank;
-    uint32_t open_locations; // they share the memory for reading ahead
-    void (*claim)(void *context,
-                  struct tare_receive *receive); // the next message of its channel is its
+    uint32_t open_locations;                                    // they share the memory for reading ahead
+    void (*claim)(void *context, struct tare_receive *receive); // its channel's next message is its
     void *context;
 
-    GArray *pending; // from `first` on, in the order of posting
-    uint32_t first;
+    GQueue pending;        // in the order of posting
     GHashTable *overtaken; // by request: those that have claimed a message, or whose end is out of sight
 };
 
-static inline bool tare_has_pending_receives(const struct tare_receives *receives) {
-    return receives->pending &&
-           (receives->first < receives->pending->len || g_hash_table_size(receives->overtaken));
-}
-
 void tare_receives_clear(struct tare_receives *receives);
-void tare_post_receive(struct tare_receives *receives, struct tare_receive receive);
-void tare_cancel_receive(struct tare_receives *receives, uint64_t request);
-// All pending receives that will complete on this channel claim their messages, as a RECV or a PROBE needs.
-void tare_claim_messages(struct tare_receives *receives, struct tare_lookahead *lookahead,
-                         struct tare_channel channel);
-// For an IRECV. Unless the result is claimed, the next message of the channel is its.
-struct tare_receive tare_complete_receive(struct tare_receives *receives, struct tare_lookahead *lookahead,
-                                          struct tare_channel channel, uint64_t request);
+// Takes an IRECV_REQUEST, IRECV, CANCELLED, RECV or PROBE. A request that ends gets back what it was posted
+// with. Unless `receive` is then claimed, the next message of the channel is its.
+void tare_match_receive(struct tare_receives *receives, struct tare_lookahead *input, uint8_t kind,
+                        struct tare_receive *receive);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include <otf2/otf2.h>
 
-enum { OPERATIONS_PER_TURN = 32, LARGEST_BATCH = 1 << 20 };
+enum { OPERATIONS_PER_TURN = 32, LONGEST_SYNC = 1 << 20 };
 static const double long_call_seconds = 5e-6;
 
 enum timing { EARLY, LATE, IGNORED };
@@ -16,24 +16,11 @@ static const uint8_t timings[TARE_OPERATION_END] = {
 #undef X
 };
 
-void tare_send_note(struct replay *replay, const struct note *note) {
-    const uint32_t worker = note->rank % replay->team->size;
-    if (worker != replay->team->rank)
-        tare_exchange_post(replay->exchange, worker, note);
-    else if (note->type == STAMP)
-        tare_channel_put(replay, note);
-    else if (note->type == QUERY)
-        tare_take_query(replay, note);
-    else if (note->type == ANSWER)
-        tare_take_answer(replay, note);
-    else
-        tare_pass_collective(replay, note);
-}
-
 // A binary heap of walkers by position.
 static void schedule(struct walker *walker) {
     struct replay *replay = walker->replay;
     uint32_t at = replay->runnable_count++;
+    walker->is_blocked = false;
     for (; at && replay->runnable[(at - 1) / 2]->position > walker->position; at = (at - 1) / 2)
         replay->runnable[at] = replay->runnable[(at - 1) / 2];
     replay->runnable[at] = walker;
@@ -54,32 +41,26 @@ static struct walker *take_earliest(struct replay *replay) {
 
 struct waiter tare_add_dependency(struct walker *walker, enum tare_dependency_kind kind,
                                   const struct tare_operation *operation) {
-    if (walker->dependency_count == walker->dependency_capacity) {
-        walker->dependency_capacity = 2 * walker->dependency_capacity + 4;
-        walker->dependencies =
-            g_renew(struct tare_dependency, walker->dependencies, walker->dependency_capacity);
-        walker->channels = g_renew(struct tare_channel, walker->channels, walker->dependency_capacity);
-    }
-    walker->dependencies[walker->dependency_count] =
-        (struct tare_dependency){.kind = kind, .operation = *operation};
-    walker->channels[walker->dependency_count].family = TARE_UNPAIRED;
-    return (struct waiter){(uint32_t)(walker - walker->replay->walkers), walker->dependency_count++,
-                           walker->sync};
+    const uint32_t index = walker->dependency_count++;
+    if (index == walker->dependency_capacity)
+        walker->dependencies = g_renew(struct tare_dependency, walker->dependencies,
+                                       walker->dependency_capacity = 2 * index + 4);
+    walker->dependencies[index] = (struct tare_dependency){.kind = kind, .operation = *operation};
+    return (struct waiter){(uint32_t)(walker - walker->replay->walkers), index, walker->sync};
 }
 
-struct walker *tare_waiting_walker(struct replay *replay, struct waiter waiter) {
+struct tare_dependency *tare_meet_dependency(struct replay *replay, struct waiter waiter) {
     struct walker *walker = &replay->walkers[waiter.walker];
-    return walker->sync == waiter.sync ? walker : NULL;
-}
-
-void tare_dependency_is_met(struct walker *walker) {
-    if (--walker->missing == 0 && walker->blocked) {
-        walker->blocked = false;
+    if (walker->sync != waiter.sync)
+        return NULL;
+    if (--walker->missing == 0 && walker->is_blocked)
         schedule(walker);
-    }
+    return &walker->dependencies[waiter.dependency];
 }
 
-static inline void emit(struct walker *walker, struct tare_event *event) {
+// Shows the first event, and goes on to the next.
+static inline __attribute__((always_inline)) void emit(struct walker *walker) {
+    struct tare_event *event = &walker->input.first->event;
     walker->last_time = event->time += walker->location->shift;
     if (event->kind <= TARE_EVENT_BRACKET || event->kind == TARE_EVENT_START) {
         walker->since_raw = event->raw_time;
@@ -89,6 +70,9 @@ static inline void emit(struct walker *walker, struct tare_event *event) {
         tare_follow(&walker->follower, event);
     else
         walker->replay->client->event(walker->location, event);
+    if (event->kind == TARE_EVENT_OPERATION && walker->replay->timings[event->operation.kind] != IGNORED)
+        tare_announce(walker, event);
+    tare_drop_first(&walker->input);
 }
 
 void tare_replay_skip(struct tare_replay_location *location, uint64_t ticks) {
@@ -98,17 +82,10 @@ void tare_replay_skip(struct tare_replay_location *location, uint64_t ticks) {
     walker->since_time = MIN(walker->since_time, walker->last_time);
 }
 
-static void emit_any(struct walker *walker, struct tare_event *event) {
-    emit(walker, event);
-    if (event->kind == TARE_EVENT_OPERATION && walker->replay->timings[event->operation.kind] != IGNORED)
-        tare_announce(walker, event);
-}
-
-static void count_dependency(struct walker *walker, struct tare_dependency *dependency,
-                             const struct tare_channel *key) {
+static void count_dependency(struct walker *walker, struct tare_dependency *dependency) {
     struct tare_replay_totals *totals = &walker->replay->totals;
     if (dependency->kind != TARE_ON_MESSAGE || dependency->operation.kind == TARE_PROBE) {
-        totals->other_unmatched += key->family != TARE_UNPAIRED && !dependency->partner.known;
+        totals->other_unmatched += dependency->channel.family != TARE_UNPAIRED && !dependency->partner.known;
     } else if (!dependency->partner.known) {
         totals->unmatched_receives++;
     } else {
@@ -119,40 +96,32 @@ static void count_dependency(struct walker *walker, struct tare_dependency *depe
 }
 
 static void end_sync(struct walker *walker) {
-    struct tare_event *first = walker->batch_count ? walker->batch : &walker->next;
-    const bool is_start = first->kind == TARE_EVENT_START;
-    struct tare_sync sync = {tare_call_stamp(walker), first->raw_time, first->time + walker->location->shift,
-                             walker->dependencies, walker->dependency_count};
+    const struct tare_event *first = &walker->input.first->event;
+    const struct tare_sync sync = {tare_call_stamp(walker), first->raw_time,
+                                   first->time + walker->location->shift, walker->dependencies,
+                                   walker->dependency_count};
     uint64_t causal = 0;
-    for (uint32_t i = 0; i < walker->dependency_count; i++) {
-        count_dependency(walker, &walker->dependencies[i], &walker->channels[i]);
-        causal =
-            walker->dependencies[i].binding ? MAX(causal, walker->dependencies[i].partner.after + 1) : causal;
+    for (uint32_t i = 0; i < sync.count; i++) {
+        count_dependency(walker, &walker->dependencies[i]);
+        if (sync.dependencies[i].binding)
+            causal = MAX(causal, sync.dependencies[i].partner.after + 1);
     }
     if (causal && walker->replay->client->sync) {
-        const uint64_t wanted = walker->replay->client->sync(walker->location, &sync);
+        const uint64_t wanted = walker->replay->client->sync(walker->location, &sync),
+                       earliest = first->kind == TARE_EVENT_START ? 0 : walker->last_time + 1;
         walker->replay->totals.clamps += wanted + walker->replay->long_call / 10 < causal; // less is rounding
-        walker->location->shift =
-            MAX(MAX(wanted, causal), is_start ? 0 : walker->last_time + 1) - first->time;
+        walker->location->shift = MAX(MAX(wanted, causal), earliest) - first->time;
     }
     walker->sync++;
-    walker->in_sync = false;
-    if (walker->dependency_count)
-        walker->polling_since = 0;
+    walker->polling_since = sync.count ? 0 : walker->polling_since;
     walker->dependency_count = walker->missing = 0;
-    for (uint32_t i = 0; i < walker->batch_count; i++)
-        emit_any(walker, &walker->batch[i]);
-    walker->batch_count = 0;
-    // The leave that ends the synchronisation point has been dealt with.
-    if (walker->has_next && walker->next.kind == TARE_EVENT_LEAVE) {
-        walker->has_next = false;
-        emit(walker, &walker->next);
-    }
+    for (; walker->sync_length; walker->sync_length--)
+        emit(walker);
 }
 
 // OpenMP's barriers have no record but their region.
 static bool ends_team_barrier(const struct walker *walker, const struct tare_event *event) {
-    if (!walker->team_count || event->kind != TARE_EVENT_LEAVE)
+    if (!walker->teams || event->kind != TARE_EVENT_LEAVE)
         return false;
     const struct tare_region *region = tare_region(walker->replay->definitions, event->region);
     return region->kind == TARE_REGION_OPENMP &&
@@ -165,30 +134,27 @@ static bool is_late(const struct walker *walker, const struct tare_event *event)
 
 // A call may complete many things at once, and none of their times is known before all partners are.
 static void start_sync(struct walker *walker) {
-    walker->position = walker->next.raw_time;
-    walker->in_sync = walker->has_next = true;
-    for (bool opens = walker->next.kind == TARE_EVENT_START;
-         walker->has_next && (opens || is_late(walker, &walker->next)) && walker->batch_count < LARGEST_BATCH;
-         opens = false) {
-        if (walker->batch_count == walker->batch_capacity) {
-            walker->batch_capacity = 2 * walker->batch_capacity + 4;
-            walker->batch = g_renew(struct tare_event, walker->batch, walker->batch_capacity);
-        }
-        walker->batch[walker->batch_count++] = walker->next;
-        if (!opens)
-            tare_require(walker, &walker->next.operation);
-        walker->has_next = tare_read(&walker->input, &walker->next);
+    struct tare_held_event *held = walker->input.first;
+    walker->position = held->event.raw_time;
+    if (held->event.kind == TARE_EVENT_START) {
+        walker->sync_length++;
+        held = tare_peek(&walker->input, held);
+    }
+    for (; held && is_late(walker, &held->event) && walker->sync_length < LONGEST_SYNC;
+         walker->sync_length++) {
+        tare_require(walker, &held->event.operation);
+        held = tare_peek(&walker->input, held);
     }
     if (walker->is_sending)
         tare_require_receiver(walker, &walker->send);
     walker->is_sending = false;
-    if (walker->has_next && ends_team_barrier(walker, &walker->next)) {
-        const uint32_t scope = walker->teams[MIN(walker->team_count, DEEPEST_TEAMS) - 1];
+    if (held && ends_team_barrier(walker, &held->event)) {
+        const uint32_t scope = GPOINTER_TO_UINT(walker->teams->data);
         const struct tare_scope *team = tare_scope_members(walker->replay->definitions, scope);
-        tare_await_threads(walker, &(struct tare_operation){.kind = TARE_THREAD_BARRIER,
-                                                            .scope = scope,
+        tare_await_threads(walker, &(struct tare_operation){TARE_THREAD_BARRIER, .scope = scope,
                                                             .peer = team ? team->size : 0});
     }
+    walker->sync_length += held && held->event.kind == TARE_EVENT_LEAVE;
 }
 
 static void activate(struct walker *walker, uint64_t position) {
@@ -220,10 +186,10 @@ static void open_walker(struct walker *walker) {
         tare_follower_start(&walker->follower, walker->input.stream);
         walker->location->follower = &walker->follower;
     }
-    walker->has_next = tare_read(&walker->input, &walker->next);
-    if (walker->has_next) {
-        walker->position = walker->since_raw = walker->next.raw_time;
-        walker->last_time = walker->since_time = walker->next.time;
+    const struct tare_held_event *first = tare_peek(&walker->input, NULL);
+    if (first) {
+        walker->position = walker->since_raw = first->event.raw_time;
+        walker->last_time = walker->since_time = first->event.time;
     }
     if (walker + 1 < replay->walkers + replay->walker_count && walker[1].process == walker->process)
         activate(walker + 1, walker->position);
@@ -236,9 +202,8 @@ static void close_walker(struct walker *walker) {
         walker->replay->client->close(walker->location);
     if (walker->location->follower)
         tare_follower_clear(&walker->follower);
-    g_free(walker->batch);
     g_free(walker->dependencies);
-    g_free(walker->channels);
+    g_slist_free(walker->teams);
 }
 
 static void take_steps(struct walker *walker) {
@@ -266,35 +231,29 @@ static bool is_ahead_of_its_threads(const struct walker *walker, const struct ta
 static void take_turn(struct walker *walker) {
     if (!walker->input.stream)
         open_walker(walker);
-    struct tare_event *event = &walker->next;
     const bool has_steps = walker->input.stream->next_steps && walker->replay->client->steps;
-    if (walker->in_sync)
+    if (walker->sync_length)
         end_sync(walker);
     for (uint32_t operations = 0; operations < OPERATIONS_PER_TURN;) {
-        if (has_steps && !walker->has_next && !walker->is_sending && !walker->team_count &&
-            !walker->input.held.length)
+        if (has_steps && !walker->input.first && !walker->is_sending && !walker->teams)
             take_steps(walker);
-        if (!walker->has_next && !tare_read(&walker->input, event)) {
+        if (!tare_peek(&walker->input, NULL)) {
             close_walker(walker);
             return;
         }
-        walker->has_next = false;
-        if (event->kind <= TARE_EVENT_BRACKET && !(walker->is_sending | walker->team_count)) {
-            emit(walker, event);
-        } else if (is_ahead_of_its_threads(walker, event)) {
-            walker->has_next = true;
+        const struct tare_event *event = &walker->input.first->event;
+        if (is_ahead_of_its_threads(walker, event))
             break;
-        } else if (is_late(walker, event) || event->kind == TARE_EVENT_START ||
-                   ends_team_barrier(walker, event) ||
-                   (event->kind == TARE_EVENT_LEAVE && walker->is_sending)) {
+        if (is_late(walker, event) || event->kind == TARE_EVENT_START || ends_team_barrier(walker, event) ||
+            (event->kind == TARE_EVENT_LEAVE && walker->is_sending)) {
             operations++;
             start_sync(walker);
-            if ((walker->blocked = walker->missing > 0))
+            if ((walker->is_blocked = walker->missing > 0))
                 return;
             end_sync(walker);
         } else {
             operations += event->kind == TARE_EVENT_OPERATION;
-            emit_any(walker, event);
+            emit(walker);
         }
     }
     walker->position = MAX(walker->position, walker->since_raw);
@@ -305,104 +264,95 @@ static void take_turn(struct walker *walker) {
 // Here the first waits for all members, and the second for the first to get as far as the end of that send.
 static bool holds_up_a_query(const struct walker *walker) {
     for (uint32_t i = 0; !g_sequence_is_empty(walker->process->queries) && i < walker->dependency_count; i++)
-        if (walker->channels[i].family == TARE_COLLECTIVES && !walker->dependencies[i].partner.known)
+        if (walker->dependencies[i].channel.family == TARE_COLLECTIVES &&
+            !walker->dependencies[i].partner.known)
             return true;
     return false;
 }
 
-// Who has to yield when all wait: the lowest. An early answer loses less than giving up a partner.
-static uint64_t yielding_order(const struct walker *walker) {
+// An early answer loses less than giving up a partner, and then the earliest goes first.
+uint64_t tare_lowest_order(struct replay *replay) {
     const uint64_t end = (uint64_t)1 << 62;
-    return walker ? MIN(walker->position, end - 1) + (holds_up_a_query(walker) ? 0 : end) : UINT64_MAX;
+    uint64_t lowest = UINT64_MAX;
+    for (uint32_t i = 0; i < replay->process_count; i++) {
+        for (const GList *link = replay->processes[i].active.head; link; link = link->next) {
+            struct walker *walker = link->data;
+            const uint64_t order = MIN(walker->position, end - 1) + (holds_up_a_query(walker) ? 0 : end);
+            replay->lowest = order < lowest ? walker : replay->lowest;
+            lowest = MIN(lowest, order);
+        }
+    }
+    return lowest;
 }
 
-static struct walker *earliest_blocked(const struct replay *replay) {
-    struct walker *earliest = NULL;
-    for (uint32_t i = 0; i < replay->process_count; i++)
-        for (const GList *link = replay->process_list[i].active.head; link; link = link->next)
-            if (yielding_order(link->data) < yielding_order(earliest))
-                earliest = link->data;
-    return earliest;
-}
-
-static void give_up(struct walker *walker) {
+void tare_give_up(struct walker *walker) {
     if (holds_up_a_query(walker)) {
-        tare_answer_first_query(walker->replay, walker->process);
+        tare_answer_queries(walker->replay, walker->process, true);
         return;
     }
     for (uint32_t i = 0; i < walker->dependency_count; i++)
-        if (walker->channels[i].family != TARE_UNPAIRED && !walker->dependencies[i].partner.known)
-            tare_channel_fail(walker->replay, walker->channels[i]);
+        if (walker->dependencies[i].channel.family != TARE_UNPAIRED && !walker->dependencies[i].partner.known)
+            tare_channel_fail(walker->replay, walker->dependencies[i].channel);
     walker->sync++;
-    walker->blocked = false;
     schedule(walker);
 }
 
-static void run(struct replay *replay) {
-    for (enum verdict verdict = GO_ON; verdict != DONE;) {
-        if (replay->runnable_count) {
-            struct walker *walker = take_earliest(replay);
-            take_turn(walker);
-            tare_answer_queries(replay, walker->process);
-        }
-        tare_exchange_progress(replay->exchange, replay);
-        if (replay->runnable_count)
-            continue;
-        struct walker *earliest = earliest_blocked(replay);
-        verdict = tare_exchange_idle(replay->exchange, yielding_order(earliest));
-        if (verdict == GIVE_UP_EARLIEST && earliest)
-            give_up(earliest);
-    }
+static void add_walker(struct replay *replay, struct walker *walker, struct tare_replay_location *location) {
+    const bool is_first = walker == replay->walkers || location->rank != location[-1].rank;
+    replay->process_count += is_first;
+    struct process *process = &replay->processes[replay->process_count - 1];
+    *walker = (struct walker){.location = location, .replay = replay, .process = process};
+    location->walker = walker;
+    if (!is_first)
+        return;
+    *process = (struct process){
+        .queries = g_sequence_new(g_free),
+        .receives = {replay->definitions, location->rank, replay->walker_count, tare_channel_claim, replay}};
+    g_hash_table_insert(replay->processes_by_rank, GUINT_TO_POINTER(location->rank), process);
+    activate(walker, 0);
+}
+
+static void clear_process(void *pointer) {
+    struct process *process = pointer;
+    g_sequence_free(process->queries);
+    tare_receives_clear(&process->receives);
+    g_free(process->history);
 }
 
 struct tare_replay_totals tare_replay(const struct tare_team *team,
                                       const struct tare_definitions *definitions, double ticks_per_second,
                                       struct tare_replay_location *locations, uint32_t count,
                                       const struct tare_replay_client *client) {
-    g_autofree struct walker *walkers = g_new0(struct walker, count),
+    g_autofree struct walker *walkers = g_new(struct walker, count),
                              **runnable = g_new(struct walker *, count + 1);
-    g_autofree struct process *processes = g_new0(struct process, count);
-    g_autoptr(GHashTable) by_rank = g_hash_table_new(NULL, NULL);
+    g_autofree struct process *processes = g_new(struct process, count);
+    g_autoptr(GHashTable) by_rank = g_hash_table_new_full(NULL, NULL, NULL, clear_process),
+                          outboxes = g_hash_table_new(NULL, NULL);
     struct replay replay = {.team = team,
                             .definitions = definitions,
                             .client = client,
-                            .walkers = walkers,
-                            .walker_count = count,
                             .ticks_per_second = ticks_per_second,
                             .long_call = (uint64_t)(long_call_seconds * ticks_per_second),
-                            .processes = by_rank,
-                            .process_list = processes,
+                            .walkers = walkers,
                             .runnable = runnable,
-                            .exchange = tare_exchange_new(team)};
+                            .processes = processes,
+                            .walker_count = count,
+                            .table = {g_new0(struct entry *, 64), .size = 64},
+                            .processes_by_rank = by_rank,
+                            .outboxes = outboxes};
     for (unsigned kind = 0; kind < TARE_OPERATION_END; kind++) {
         const bool is_between_ranks = kind < TARE_FORK || kind == TARE_PROBE;
         replay.timings[kind] = client->within_ranks && is_between_ranks ? IGNORED : timings[kind];
     }
-    tare_table_open(&replay);
-    for (uint32_t i = 0; i < count; i++) {
-        const bool is_first = i == 0 || locations[i].rank != locations[i - 1].rank;
-        replay.process_count += is_first;
-        struct process *process = &processes[replay.process_count - 1];
-        walkers[i] = (struct walker){.location = &locations[i], .replay = &replay, .process = process};
-        locations[i].walker = &walkers[i];
-        if (is_first) {
-            process->receives = (struct tare_receives){.definitions = definitions,
-                                                       .rank = locations[i].rank,
-                                                       .open_locations = count,
-                                                       .claim = tare_channel_claim,
-                                                       .context = &replay};
-            process->queries = g_sequence_new(g_free);
-            g_hash_table_insert(by_rank, GUINT_TO_POINTER(locations[i].rank), process);
-            activate(&walkers[i], 0);
+    for (uint32_t i = 0; i < count; i++)
+        add_walker(&replay, &walkers[i], &locations[i]);
+    for (; !replay.is_done; tare_exchange(&replay)) {
+        if (replay.runnable_count) {
+            struct walker *walker = take_earliest(&replay);
+            take_turn(walker);
+            tare_answer_queries(&replay, walker->process, false);
         }
     }
-    run(&replay);
-    for (uint32_t i = 0; i < replay.process_count; i++) {
-        g_sequence_free(processes[i].queries);
-        tare_receives_clear(&processes[i].receives);
-        g_clear_pointer(&processes[i].history, g_array_unref);
-    }
-    tare_table_close(&replay);
-    tare_exchange_free(replay.exchange);
+    tare_close_channels(&replay);
     return replay.totals;
 }

@@ -8,6 +8,7 @@
 #define TARE_TRACE_REPLAY_REPLAY_H
 
 #include "trace/replay/follower.h"
+#include "trace/replay/matching.h"
 #include "trace/team.h"
 
 // A moment on one location, such as the start of a send.
@@ -37,6 +38,7 @@ struct tare_dependency {
     bool binding;      // the partner is known, and the call could not have ended without it
     bool out_of_order; // the rank had already taken a message that was sent later
     struct tare_operation operation;
+    struct tare_channel channel; // where it waits; TARE_UNPAIRED if it asks its partner
     struct tare_stamp partner;
     uint64_t posted; // raw: when a send's receive was posted, if that was during the call
 };
