@@ -144,6 +144,7 @@ void export_otf2(const struct export *request) {
             selects_rank(request->selection, rank) ? g_array_append_val(kept, rank)->len - 1 : TARE_NONE;
     struct tare_unified run = {{.ranks = kept->len,
                                 .paradigm = archive->paradigm,
+                                .interleaves_tasks = archive->interleaves_tasks,
                                 .ticks_per_second = archive->ticks_per_second,
                                 .origin = MAX(cut->from, archive->origin)},
                                archive->definitions,

@@ -2,7 +2,6 @@
 #ifndef TARE_TRACE_OTF2_READER_H
 #define TARE_TRACE_OTF2_READER_H
 
-#include "trace/definitions.h"
 #include "trace/otf2/records.h"
 #include "trace/replay/replay.h"
 
@@ -14,27 +13,54 @@ struct tare_archive_location {
     uint64_t event_count; // as the definitions claim
 };
 
+// What a rank's ProgramBegin and ProgramEnd say.
+struct tare_program_span {
+    uint32_t begins, ends;
+    uint64_t begin, end;
+};
+
 // Told of whatever breaks OTF2's rules, in a sentence.
 typedef void tare_flaw_listener(void *context, const char *flaw);
+
+// The tables of definitions by reference, after those of the sorts of scopes. Numbers are stored plus 1.
+#define TARE_TABLES(X)                                                                                       \
+    X(STRINGS, "string")                                                                                     \
+    X(REGIONS, "region")                                                                                     \
+    X(PARAMETERS, "parameter")                                                                               \
+    X(METRICS, "metric") X(METRIC_MEMBERS, "metric member") X(CONTEXTS, "calling context")                   \
+        X(NODES, "system tree node") X(LOCATIONS, "location") X(LOCATION_GROUPS, "location group")           \
+            X(GROUPS, "group") X(PATHS, "file")
+#define X(identifier, name) TARE_##identifier,
+enum { TARE_LAST_SCOPES = TARE_SORT_FILE, TARE_TABLES(X) TARE_TABLE_COUNT };
+#undef X
 
 struct tare_archive {
     struct tare_definitions definitions;
     GArray *locations; // by rank, then thread
+    GArray *recorders; // locations that only record metrics; their values join their rank's first thread
     uint32_t rank_count, paradigm;
     double ticks_per_second;
     uint64_t origin, length;
     bool claims_complete; // no message was lost, by its own account
-    char *creator, *folder;
-    const char *program; // these two are known once the events have been read
-    bool has_counted;    // Tare stopped timing some region
-    GError *damage;      // the first reason why events could not be read
+    bool interleaves_tasks;
+    bool has_rules; // those that came with OTF2 3.0; older archives, and Tare's first, do not keep them
+    // These are known once the events have been read.
+    const char *program;
+    struct tare_program_span *spans; // by rank
+    bool has_counted;                // Tare stopped timing some region
+    GError *damage;                  // the first reason why events could not be read
 
     tare_flaw_listener *listener;
     void *context;
+    char *folder;
     OTF2_Reader *reader;
     OTF2_EvtReaderCallbacks *callbacks;
-    GHashTable *strings, *regions, *scopes[TARE_SORT_PLAIN],
-        *parameters; // by reference; numbers are stored plus 1
+    GHashTable *tables[TARE_TABLE_COUNT];
+    GPtrArray *owned;               // what the tables point to
+    const struct group *lists[256]; // of locations, by paradigm
+    GHashTable *callees;            // call paths, by their caller and region
+    GHashTable *places;             // by scope and global rank, where events have the latter
+    bool has_global_ranks;          // and some differ from their places
     uint32_t attributes[TARE_ATTRIBUTE_COUNT], metric;
     OTF2_StringRef first_region_name;
     GArray *region_numbers; // for the low references, which are nearly all
@@ -52,23 +78,43 @@ static inline const struct tare_archive_location *tare_archive_location(const st
 
 // Starts with START and ends with STOP, unless there are no events. Time never falls. Each location can be
 // read once.
-struct tare_stream *tare_archive_stream(struct tare_archive *archive, uint32_t location);
+struct tare_stream *tare_archive_stream(struct tare_archive *archive, uint32_t index);
 
 // Replays this worker's locations. Each one's data is its element of `states`.
 struct tare_replay_totals tare_replay_archive(struct tare_archive *archive, const struct tare_team *team,
                                               const struct tare_replay_client *client, void *states,
                                               size_t state_size);
 
-// For the two halves of the reader.
 G_GNUC_PRINTF(2, 3) void tare_archive_flaw(const struct tare_archive *archive, const char *format, ...);
-OTF2_EvtReaderCallbacks *tare_event_callbacks(void);
 
-// TARE_NONE if it is not there.
-static inline uint32_t tare_number_of(GHashTable *table, uint64_t reference) {
-    return GPOINTER_TO_UINT(g_hash_table_lookup(table, (void *)reference)) - 1;
-}
+// The rest is for the two halves of the reader.
+
+// A class of metrics is an array of these, and ends in one without a name.
+struct tare_metric {
+    const char *name;
+    double scale;
+    bool is_total;
+    uint32_t region; // names its values; TARE_NONE for a counter
+};
+
+// Calling contexts that differ only in their lines share one.
+struct tare_context {
+    const struct tare_context *caller;
+    uint32_t number, region, depth;
+};
+extern const struct tare_context tare_no_context;
 
 // A parameter's number is an event kind, or this plus an operation kind.
 enum { TARE_PARAMETER_IS_OPERATION = 256 };
+
+// NULL if it is not there, which is a flaw unless the reference is OTF2's for none.
+void *tare_defined(const struct tare_archive *archive, unsigned table, uint64_t reference);
+
+static inline uint32_t tare_number_of(const struct tare_archive *archive, unsigned table,
+                                      uint64_t reference) {
+    return GPOINTER_TO_UINT(tare_defined(archive, table, reference)) - 1;
+}
+
+OTF2_EvtReaderCallbacks *tare_event_callbacks(void);
 
 #endif

@@ -14,9 +14,12 @@ struct archive_stream {
     OTF2_EvtReader *reader;
     uint64_t records, file_size, time;
     bool started, ended;
-    uint32_t next, count, counter_sets, last_region;
+    uint32_t next, count, capacity, counter_sets, last_region;
+    struct tare_event *events;
+    const struct tare_context *path;
+    struct archive_stream *recorder; // the next in a list
+    uint64_t shown_time;
     const uint64_t *counters;
-    struct tare_event events[BATCH + 2];
     uint64_t counter_values[BATCH + 1][TARE_MAX_COUNTERS];
 };
 
@@ -25,6 +28,8 @@ struct archive_stream {
                       (self)->location->thread, __VA_ARGS__)
 
 static struct tare_event *push(struct archive_stream *self, enum tare_event_kind kind) {
+    if (G_UNLIKELY(self->count == self->capacity))
+        self->events = g_renew(struct tare_event, self->events, self->capacity = 2 * self->capacity + 8);
     struct tare_event *event = &self->events[self->count++];
     event->kind = kind;
     event->time = event->raw_time = self->time;
@@ -52,12 +57,10 @@ static inline void advance(struct archive_stream *self, uint64_t time) {
 static inline OTF2_CallbackCode add_frame(struct archive_stream *self, enum tare_event_kind kind,
                                           uint64_t time, OTF2_RegionRef reference) {
     const GArray *numbers = self->archive->region_numbers;
-    uint32_t region = reference < numbers->len ? g_array_index(numbers, uint32_t, reference) - 1
-                                               : tare_number_of(self->archive->regions, reference);
-    if (G_UNLIKELY(region == TARE_NONE)) {
-        FLAW(self, "region %u is not defined", reference);
+    uint32_t region = reference < numbers->len ? g_array_index(numbers, uint32_t, reference) - 1 : TARE_NONE;
+    if (G_UNLIKELY(region == TARE_NONE) &&
+        (region = tare_number_of(self->archive, TARE_REGIONS, reference)) == TARE_NONE)
         region = TARE_UNKNOWN_CALLERS;
-    }
     advance(self, time);
     push(self, kind)->region = self->last_region = region;
     return OTF2_CALLBACK_SUCCESS;
@@ -75,15 +78,75 @@ static OTF2_CallbackCode on_leave(COMMON, OTF2_RegionRef region) {
     return add_frame(context, TARE_EVENT_LEAVE, time, region);
 }
 
+// Leaves what the present call path does not share with this one. Nobody saw the rest being entered.
+static void go_to(struct archive_stream *self, const struct tare_context *target) {
+    const struct tare_context *shared = target;
+    while (self->path != shared) {
+        if (self->path->depth < shared->depth) {
+            shared = shared->caller;
+        } else {
+            push(self, TARE_EVENT_LEAVE)->region = self->path->region;
+            self->path = self->path->caller;
+        }
+    }
+    for (uint32_t depth = shared->depth; depth < target->depth; depth++)
+        push(self, TARE_EVENT_BRACKET);
+    self->path = target;
+    for (uint32_t i = self->count; target != shared; target = target->caller)
+        self->events[--i].region = target->region;
+}
+
+static const struct tare_context *path_at(struct archive_stream *self, uint64_t time,
+                                          OTF2_CallingContextRef path) {
+    advance(self, time);
+    return tare_defined(self->archive, TARE_CONTEXTS, path) ?: &tare_no_context;
+}
+
+// A sample holds until the next event.
+static OTF2_CallbackCode on_sample(COMMON, OTF2_CallingContextRef path, uint32_t distance,
+                                   OTF2_InterruptGeneratorRef source) {
+    go_to(context, path_at(context, time, path));
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+static OTF2_CallbackCode on_context_enter(COMMON, OTF2_CallingContextRef path, uint32_t distance) {
+    struct archive_stream *self = context;
+    const struct tare_context *entered = path_at(self, time, path);
+    go_to(self, entered->caller);
+    if (entered->depth)
+        push(self, TARE_EVENT_ENTER)->region = self->last_region = entered->region;
+    self->path = entered;
+    return OTF2_CALLBACK_SUCCESS;
+}
+
+static OTF2_CallbackCode on_context_leave(COMMON, OTF2_CallingContextRef path) {
+    go_to(context, path_at(context, time, path)->caller);
+    return OTF2_CALLBACK_SUCCESS;
+}
+
 static OTF2_CallbackCode on_metric(COMMON, OTF2_MetricRef metric, uint8_t count, const OTF2_Type *types,
                                    const OTF2_MetricValue *values) {
     struct archive_stream *self = context;
-    if (metric != self->archive->metric || count < self->archive->definitions.counters->len)
-        return OTF2_CALLBACK_SUCCESS;
-    uint64_t *set = self->counter_values[++self->counter_sets];
-    for (uint32_t i = 0; i < self->archive->definitions.counters->len; i++)
-        set[i] = MAX(values[i].unsigned_int, self->counters[i]);
-    self->counters = set;
+    const uint32_t counter_count = self->archive->definitions.counters->len;
+    if (metric == self->archive->metric && count >= counter_count) {
+        uint64_t *set = self->counter_values[++self->counter_sets];
+        for (uint32_t i = 0; i < counter_count; i++)
+            set[i] = MAX(values[i].unsigned_int, self->counters[i]);
+        self->counters = set;
+        if (count == counter_count)
+            return OTF2_CALLBACK_SUCCESS;
+    }
+    const struct tare_metric *members = tare_defined(self->archive, TARE_METRICS, metric);
+    for (uint32_t i = 0; members && i < count && members[i].name; i++) {
+        if (members[i].region == TARE_NONE)
+            continue;
+        advance(self, time);
+        struct tare_event *event = push(self, TARE_EVENT_VALUE);
+        event->region = members[i].region;
+        event->value = members[i].scale * (types[i] == OTF2_TYPE_DOUBLE  ? values[i].floating_point
+                                           : types[i] == OTF2_TYPE_INT64 ? (double)values[i].signed_int
+                                                                         : (double)values[i].unsigned_int);
+    }
     return OTF2_CALLBACK_SUCCESS;
 }
 
@@ -96,24 +159,42 @@ static OTF2_CallbackCode on_switch(COMMON, OTF2_MeasurementMode mode) {
 static OTF2_CallbackCode on_program_begin(COMMON, OTF2_StringRef name, uint32_t count,
                                           const OTF2_StringRef *arguments) {
     struct archive_stream *self = context;
-    if (!self->archive->program)
-        self->archive->program = g_hash_table_lookup(self->archive->strings, GUINT_TO_POINTER(name));
-    advance(self, time);
+    struct tare_program_span *span = &self->archive->spans[self->location->rank];
+    self->archive->program = self->archive->program ?: tare_defined(self->archive, TARE_STRINGS, name);
+    advance(self, span->begin = time);
+    span->begins++;
     return OTF2_CALLBACK_SUCCESS;
 }
 
 static OTF2_CallbackCode on_program_end(COMMON, int64_t status) {
-    advance(context, time);
+    struct archive_stream *self = context;
+    struct tare_program_span *span = &self->archive->spans[self->location->rank];
+    advance(self, span->end = time);
+    span->ends++;
     return OTF2_CALLBACK_SUCCESS;
 }
 
 static uint64_t number(const struct archive_stream *self, enum tare_sort sort, uint64_t value) {
-    if (sort == TARE_SORT_PLAIN || value == TARE_NONE)
-        return value;
-    const uint32_t scope = tare_number_of(self->archive->scopes[sort], value);
-    if (scope == TARE_NONE)
-        FLAW(self, "communicator, window, group or file %" PRIu64 " is not defined", value);
-    return scope;
+    return sort == TARE_SORT_PLAIN || value == TARE_NONE ? value : tare_number_of(self->archive, sort, value);
+}
+
+// In a group with global members, events name ranks of the whole run. One that is no member gets no place.
+static void find_place(const struct tare_archive *archive, struct tare_operation *operation) {
+    const struct tare_scope *scope = tare_scope_members(&archive->definitions, operation->scope);
+    const uint32_t number = scope ? (uint32_t)(scope - tare_scope(&archive->definitions, 0)) : TARE_NONE;
+    if (operation->kind >= TARE_FORK || operation->peer >= OTF2_COLLECTIVE_ROOT_THIS_GROUP ||
+        !g_hash_table_contains(archive->places, tare_pair(number, TARE_NONE)))
+        return;
+    const uint32_t place =
+        GPOINTER_TO_UINT(g_hash_table_lookup(archive->places, tare_pair(number, operation->peer)));
+    operation->peer = place ? place - 1 : MAX(operation->peer, scope->size);
+}
+
+static inline OTF2_CallbackCode end_operation(const struct archive_stream *self,
+                                              struct tare_operation *operation) {
+    if (G_UNLIKELY(self->archive->has_global_ranks))
+        find_place(self->archive, operation);
+    return OTF2_CALLBACK_SUCCESS;
 }
 
 // OTF2's record of a send does not tell its mode. The name of the call does.
@@ -160,30 +241,23 @@ static struct tare_operation *add_operation(struct archive_stream *self, uint8_t
     operation->member = (__typeof__(operation->member))number(context, TARE_SORT_##sort, (uint64_t)(member));
 #define X(identifier, record, fields, timing)                                                                \
     static OTF2_CallbackCode on_##record(COMMON TARE_FIELDS_##fields(PARAMETER)) {                           \
-        G_GNUC_UNUSED struct tare_operation *operation =                                                     \
-            add_operation(context, TARE_##identifier, time, attributes);                                     \
-        TARE_FIELDS_##fields(ASSIGNMENT) return OTF2_CALLBACK_SUCCESS;                                       \
+        struct tare_operation *operation = add_operation(context, TARE_##identifier, time, attributes);      \
+        TARE_FIELDS_##fields(ASSIGNMENT) return end_operation(context, operation);                           \
     }
 TARE_OPERATIONS(X)
 #undef X
 
-static uint32_t meaning(const struct archive_stream *self, OTF2_ParameterRef parameter) {
-    const uint32_t found = tare_number_of(self->archive->parameters, parameter);
-    if (found == TARE_NONE)
-        FLAW(self, "parameter %u is not defined", parameter);
-    return found;
-}
-
 static OTF2_CallbackCode on_number(COMMON, OTF2_ParameterRef parameter, uint64_t value) {
-    const uint32_t found = meaning(context, parameter);
+    const uint32_t found =
+        tare_number_of(((struct archive_stream *)context)->archive, TARE_PARAMETERS, parameter);
     if (found != TARE_NONE && found >= TARE_PARAMETER_IS_OPERATION)
         add_operation(context, (uint8_t)(found - TARE_PARAMETER_IS_OPERATION), time, attributes)->id = value;
     return OTF2_CALLBACK_SUCCESS;
 }
 
 static OTF2_CallbackCode on_text(COMMON, OTF2_ParameterRef parameter, OTF2_StringRef text) {
-    const uint32_t kind = meaning(context, parameter);
     struct tare_archive *archive = ((struct archive_stream *)context)->archive;
+    const uint32_t kind = tare_number_of(archive, TARE_PARAMETERS, parameter);
     archive->has_counted |= kind == TARE_EVENT_COUNTED;
     return kind == TARE_EVENT_COUNTED || kind == TARE_EVENT_TIMED_AGAIN || kind == TARE_EVENT_BRACKET
                ? add_frame(context, kind, time, (text - archive->first_region_name) / TARE_STRINGS_PER_REGION)
@@ -193,14 +267,10 @@ static OTF2_CallbackCode on_text(COMMON, OTF2_ParameterRef parameter, OTF2_Strin
 OTF2_EvtReaderCallbacks *tare_event_callbacks(void) {
     OTF2_EvtReaderCallbacks *callbacks = OTF2_EvtReaderCallbacks_New();
 #define ON(record, function) OTF2_EvtReaderCallbacks_Set##record##Callback(callbacks, function)
-    ON(Enter, on_enter);
-    ON(Leave, on_leave);
-    ON(Metric, on_metric);
-    ON(MeasurementOnOff, on_switch);
-    ON(ProgramBegin, on_program_begin);
-    ON(ProgramEnd, on_program_end);
-    ON(ParameterUnsignedInt, on_number);
-    ON(ParameterString, on_text);
+    ON(Enter, on_enter), ON(Leave, on_leave), ON(Metric, on_metric), ON(MeasurementOnOff, on_switch);
+    ON(CallingContextEnter, on_context_enter), ON(CallingContextLeave, on_context_leave);
+    ON(CallingContextSample, on_sample), ON(ProgramBegin, on_program_begin), ON(ProgramEnd, on_program_end);
+    ON(ParameterUnsignedInt, on_number), ON(ParameterString, on_text);
 #define X(identifier, record, fields, timing) ON(record, on_##record);
     TARE_OPERATIONS(X)
 #undef X
@@ -208,10 +278,10 @@ OTF2_EvtReaderCallbacks *tare_event_callbacks(void) {
 }
 
 static void give_up(struct archive_stream *self, const char *cause) {
-    const char *problem = tare_otf2_problem();
-    tare_set_error(
-        &self->archive->damage, "cannot read the events of rank %u, thread %u (location %" PRIu64 "): %s",
-        self->location->rank, self->location->thread, self->location->reference, problem ? problem : cause);
+    tare_set_error(&self->archive->damage,
+                   "cannot read the events of rank %u, thread %u (location %" PRIu64 "): %s",
+                   self->location->rank, self->location->thread, self->location->reference,
+                   tare_otf2_problem() ?: cause);
 }
 
 __attribute__((noinline)) static bool read_batch(struct archive_stream *self) {
@@ -249,35 +319,71 @@ static bool next_event(struct tare_stream *stream, struct tare_event *event) {
     event->counters = found->counters;
     if (found->kind == TARE_EVENT_OPERATION)
         event->operation = found->operation;
+    if (found->kind == TARE_EVENT_VALUE)
+        event->value = found->value;
+    return true;
+}
+
+static const struct tare_event *peek_value(struct archive_stream *self) {
+    for (; self->next < self->count || read_batch(self); self->next++)
+        if (self->events[self->next].kind == TARE_EVENT_VALUE)
+            return &self->events[self->next];
+    return NULL;
+}
+
+// The recorders' values from before the thread's start or after its end come at those moments.
+static bool next_event_or_value(struct tare_stream *stream, struct tare_event *event) {
+    struct archive_stream *self = (struct archive_stream *)stream, *earliest = NULL;
+    if (!next_event(stream, event))
+        return false;
+    uint64_t before = event->kind == TARE_EVENT_START  ? 0
+                      : event->kind == TARE_EVENT_STOP ? UINT64_MAX
+                                                       : event->time;
+    for (struct archive_stream *recorder = self->recorder; recorder; recorder = recorder->recorder)
+        if (peek_value(recorder) && peek_value(recorder)->time < before)
+            before = peek_value(earliest = recorder)->time;
+    if (earliest) {
+        const struct tare_event *value = &earliest->events[earliest->next++];
+        const uint64_t time = CLAMP(before, self->shown_time, event->time);
+        *event = (struct tare_event){TARE_EVENT_VALUE, value->region,        time, time,
+                                     event->counters,  .value = value->value};
+        self->next--;
+    }
+    self->shown_time = event->time;
     return true;
 }
 
 static void close_stream(struct tare_stream *stream) {
     struct archive_stream *self = (struct archive_stream *)stream;
+    if (self->recorder)
+        close_stream(&self->recorder->stream);
     if (self->reader)
         OTF2_Reader_CloseEvtReader(self->archive->reader, self->reader);
+    g_free(self->events);
     g_free(self);
 }
 
-struct tare_stream *tare_archive_stream(struct tare_archive *archive, uint32_t location) {
-    struct archive_stream *self = g_new0(struct archive_stream, 1);
-    self->stream = (struct tare_stream){.next = next_event,
-                                        .close = close_stream,
-                                        .interleaves_tasks = !archive->creator ||
-                                                             !g_str_has_prefix(archive->creator, "Tare ")};
-    self->archive = archive;
-    self->location = tare_archive_location(archive, location);
-    self->counters = self->counter_values[0];
-    const OTF2_LocationRef reference = self->location->reference;
-    g_autofree char *path = g_strdup_printf("%s/%" PRIu64 ".evt", archive->folder, reference);
+static struct archive_stream *open_stream(struct tare_archive *archive,
+                                          const struct tare_archive_location *location,
+                                          struct archive_stream *recorder) {
+    struct archive_stream *self = g_new(struct archive_stream, 1);
+    *self = (struct archive_stream){{recorder ? next_event_or_value : next_event, close_stream,
+                                     .interleaves_tasks = archive->interleaves_tasks},
+                                    archive,
+                                    location,
+                                    .path = &tare_no_context,
+                                    .recorder = recorder,
+                                    .counters = self->counter_values[0]};
+    const OTF2_LocationRef reference = location->reference;
     GStatBuf status;
-    self->file_size = g_stat(path, &status) == 0 ? (uint64_t)status.st_size : UINT64_MAX;
+    const bool has_events = g_stat(TARE_PATH("%s/%" PRIu64 ".evt", archive->folder, reference), &status) == 0;
+    self->file_size = has_events ? (uint64_t)status.st_size : UINT64_MAX;
 
     // The location's own definitions hold its translation tables and clock offsets. Some tools write none.
     OTF2_Reader_SelectLocation(archive->reader, reference);
     // Asked for a file that is not there, the library loses a chunk of memory.
-    g_autofree char *own = g_strdup_printf("%s/%" PRIu64 ".def", archive->folder, reference);
-    const bool has_none = self->file_size != UINT64_MAX && g_stat(own, &status) != 0;
+    const bool has_none =
+        has_events && g_stat(TARE_PATH("%s/%" PRIu64 ".def", archive->folder, reference), &status) != 0;
     OTF2_DefReader *definitions = has_none ? NULL : OTF2_Reader_GetDefReader(archive->reader, reference);
     uint64_t count;
     if (definitions) {
@@ -289,7 +395,16 @@ struct tare_stream *tare_archive_stream(struct tare_archive *archive, uint32_t l
     self->reader = OTF2_Reader_GetEvtReader(archive->reader, reference);
     if (self->reader)
         OTF2_EvtReader_SetCallbacks(self->reader, archive->callbacks, self);
-    return &self->stream;
+    return self;
+}
+
+struct tare_stream *tare_archive_stream(struct tare_archive *archive, uint32_t index) {
+    const struct tare_archive_location *location = tare_archive_location(archive, index);
+    struct archive_stream *recorders = NULL;
+    TARE_FOR_EACH (const struct tare_archive_location, recorder, archive->recorders)
+        if (recorder->rank == location->rank && location->thread == 0)
+            recorders = open_stream(archive, recorder, recorders);
+    return &open_stream(archive, location, recorders)->stream;
 }
 
 struct tare_replay_totals tare_replay_archive(struct tare_archive *archive, const struct tare_team *team,

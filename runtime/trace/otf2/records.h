@@ -33,6 +33,7 @@ enum { TARE_STRINGS_PER_REGION = 3 };
 
 // A property of Tare's archives. Those without it were written before Tare kept all of OTF2's rules.
 #define TARE_FORMAT_PROPERTY "TARE::ARCHIVE_FORMAT"
+#define TARE_TASKS_PROPERTY "TARE::INTERLEAVED_TASKS" // true in a copy of another tool's archive
 
 // clang-format off
 #define TARE_FIELDS_NOTHING(F)

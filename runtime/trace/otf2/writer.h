@@ -9,7 +9,7 @@
 
 struct tare_run_facts {
     uint32_t ranks, mode, paradigm;
-    gboolean is_raw;
+    gboolean is_raw, interleaves_tasks;
     double ticks_per_second;
     uint64_t origin, date; // the first tick, and its nanoseconds since 1970 or 0
     char counters[TARE_MAX_COUNTERS][128];

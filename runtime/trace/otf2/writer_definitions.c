@@ -326,6 +326,8 @@ void tare_write_definitions(const struct tare_writer *writer) {
     for (size_t i = 0; i < G_N_ELEMENTS(properties); i++)
         OTF2_Archive_SetBoolProperty(writer->archive, properties[i], complete, true);
     OTF2_Archive_SetBoolProperty(writer->archive, "OTF2::PTHREAD_LOCATION_REUSED", false, true);
+    OTF2_Archive_SetBoolProperty(writer->archive, TARE_TASKS_PROPERTY, writer->run->facts.interleaves_tasks,
+                                 true);
     OTF2_Archive_SetProperty(writer->archive, TARE_FORMAT_PROPERTY, "2", true);
 
     const struct tare_run_facts *facts = &writer->run->facts;
