@@ -74,7 +74,8 @@ PROJECTS = {
 def results_of(work, name, mode, flags):
     """Each test's result, and how many runs Tare made. The traces are limited, to spare the disk."""
     make, script, pattern = PROJECTS[name]
-    folder, runs = work / (name if flags else f"{name}-plain"), work / f"{name}-runs"
+    folder = work / f"{name}-{'flags' if flags else 'plain'}"  # of one length, which some tests have in their names
+    runs = work / f"{name}-runs"
     if not (folder / "built").exists():
         make(folder, flags)
         (folder / "built").touch()
@@ -86,6 +87,7 @@ def results_of(work, name, mode, flags):
     output = user.shell(f"export TARE_MODE={mode} TARE_OUTPUT={runs}/run TARE_TRACE_LIMIT=50M OMPI_CC={CC}; "
                         f"exec 2>&1; {script}", status=None, timeout=7200).stdout
     (work / f"{name}-{mode}.log").write_text(output)
+    output = re.sub(r"tare: wrote the run .*\n", "", output)  # a child's may split a test's line
     return sorted(" ".join(filter(None, each)) for each in re.findall(pattern, output)), len(list(runs.iterdir()))
 
 
