@@ -34,8 +34,16 @@ static struct module {
      .if_untraced = TARE_UNTRACED_CUDA},
 };
 
+// OpenSHMEM has dropped its bindings for Fortran, and they have no wrappers.
+static bool uses_shmem_in_fortran(const struct module *module) {
+    return strcmp(module->mark, TARE_MARK_OF_SHMEM) == 0 &&
+           (tare_is_imported("shmem_init_") || tare_is_imported("start_pes_"));
+}
+
 static void load(struct module *module, const struct tare_library *library) {
     char problem[TARE_PROBLEM_SIZE];
+    if (uses_shmem_in_fortran(module))
+        tare_note_gap(module->if_untraced);
     if (!*module->built_for || strcmp(library->soname, module->built_for) != 0) {
         if (atomic_flag_test_and_set(&module->has_complained))
             return;

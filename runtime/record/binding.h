@@ -81,6 +81,8 @@ size_t tare_marked_libraries(struct tare_library *libraries, size_t room);
 struct tare_definer tare_first_definer(const char *name, unsigned object_kinds, const char *import);
 // Whether another object's definition precedes the C library's.
 bool tare_is_interposed(const char *name);
+// By any of the program's objects.
+bool tare_is_imported(const char *name);
 // Before a dlopen: what middleware loads is middleware too.
 void tare_note_request(const char *path, enum tare_requester requester);
 

@@ -233,3 +233,15 @@ def test_a_library_that_is_loaded_again_and_again(lab):
             printf("%p\\n", dlopen("./again.so", RTLD_LAZY | RTLD_NOLOAD));
         }"""))
     assert written(result) == {"again.dat": 100} and run("cat", lab.folder / "again.dat").stdout == "x" * 100
+
+
+def test_what_cannot_be_traced_is_in_the_report(lab):
+    other_mpi = library(lab, "libother.so", "int PMPI_Init(void) { return 0; }")
+    fortran = library(lab, "bindings.so", "int shmem_init_(void) { return 0; }")
+    for name, used, compiler in (("PMPI_Init", other_mpi, None), ("shmem_init_", fortran, "oshcc")):
+        source = lab.write("a.c", f"int {name}(void);\nint main(void) {{ return {name}(); }}")
+        lab.run(lab.build(source, LINKED, used, compiler=compiler))
+        assert "MPI or OpenSHMEM is not measured" in tare("report", lab.last).stdout
+    source = lab.write("a.c", "int main(void) {\n#pragma omp parallel num_threads(2)\n__asm__(\"\"); }")
+    program = lab.build(source, "-fopenmp", compiler="gcc", plain=True)
+    assert "untraced_openmp" in lab.measure(TARE, "run", program)["incidents"]

@@ -81,6 +81,20 @@ def test_threads_leave_the_address_space_to_the_program(lab, programs, play):
     assert result.calls["tiny"] + result["incidents"]["lost_threads"] == 1200
 
 
+@up_to_three_tries
+def test_time_is_linear_in_live_threads(lab, programs):
+    def seconds_for_each(threads):
+        before = os.times()
+        lab.run(programs[0], "crowd", threads)
+        after = os.times()
+        assert report(lab.last).calls["tiny"] == threads
+        return (sum(after[2:4]) - sum(before[2:4])) / threads
+
+    few, many = seconds_for_each(300), seconds_for_each(3000)
+    with timing():
+        assert many < 2.5 * few
+
+
 @pytest.mark.parametrize("limit", ["-n 1024", "-Sn 1024"])
 def test_counters_leave_the_descriptors_to_the_program(play, limit):
     result = play("crowd", 256, before=limited(limit), counters=COUNTERS)

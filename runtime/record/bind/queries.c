@@ -74,3 +74,16 @@ bool tare_is_interposed(const char *name) {
     return tare_first_definer(name, TARE_IN_ANY, NULL).address !=
            tare_first_definer(name, TARE_IN_C_LIBRARY, NULL).address;
 }
+
+// Clears the name if it is.
+static void find_import(void *context) {
+    const char **name = context;
+    for (const struct tare_object *object = tare_objects; object && *name; object = object->next)
+        if (object->kind == TARE_IN_PROGRAM && tare_object_imports(object, *name))
+            *name = NULL;
+}
+
+bool tare_is_imported(const char *name) {
+    tare_with_objects(find_import, &name);
+    return !name;
+}
