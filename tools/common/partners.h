@@ -2,8 +2,7 @@
 //
 // The operations of one channel form a series, which each member goes through in the same order. A first pass
 // finds the stretch of each series that all members have inside the cut, so no events are held in memory.
-#ifndef TARE_TOOLS_PARTNERS_H
-#define TARE_TOOLS_PARTNERS_H
+#pragma once
 
 #include "common/selection.h"
 #include "trace/otf2/reader.h"
@@ -34,5 +33,3 @@ void settle_partners(struct partners *partners, bool has_end);
 // The second pass, over the same operations. A send and its receive get the same `message`, which is not 0.
 // The turns of a lock are counted anew.
 bool has_partners(struct partners *partners, struct tare_operation *operation, uint64_t *message);
-
-#endif

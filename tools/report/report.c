@@ -103,7 +103,7 @@ static void list_call_sites(Report *report) {
     g_autoptr(GHashTable) index = new_row_index();
     for (uint32_t path = 1; path < summary->tree.paths->len; path++) {
         const struct tare_region *call = region_of(summary, path);
-        if (call->kind < TARE_REGION_MPI || call->kind == TARE_REGION_OTHER)
+        if (call->kind < TARE_REGION_MPI || call->kind == TARE_REGION_OTHER || tare_is_work(call))
             continue;
         const struct call_site first = {.call = call, .caller = caller_of(summary, path)};
         struct call_site *site = obtain_row(report->call_sites, index, &first, "%p %p", call, first.caller);

@@ -8,84 +8,66 @@ static double seconds_per_moment(const struct walk *walk) {
     return seconds_in(walk, walk->archive->length) / walk->moment_count;
 }
 
-static void count(GHashTable *counts, void *key) {
-    g_hash_table_insert(counts, key,
-                        GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(counts, key)) + 1));
-}
-
-static double count_of(GHashTable *counts, const void *key) {
-    return (double)GPOINTER_TO_SIZE(g_hash_table_lookup(counts, key));
-}
-
-// Counts moments by culprit and region, and by region alone under the culprit TARE_NONE.
-static void count_partner(const struct walk *walk, uint32_t location, uint32_t index, GHashTable *theirs) {
-    const struct moment *moment = moment_at(walk, location, index);
+// The location that was not waiting, at the end of a chain of those that were.
+static const struct moment *follow_blame(const struct walk *walk, uint32_t *location, uint32_t index) {
+    const struct moment *moment = moment_at(walk, *location, index);
     for (int step = 0;
          moment && moment->doing != TARE_NONE && moment->doing & WAITS_FOR && step < LONGEST_CHAIN; step++)
-        moment = moment_at(walk, location = moment->doing & ~WAITS_FOR, index);
-    if (!moment || moment->doing & WAITS_FOR)
-        return;
-    count(theirs, tare_pair(location, moment->doing));
-    count(theirs, tare_pair(TARE_NONE, moment->doing));
+        moment = moment_at(walk, *location = moment->doing & ~WAITS_FOR, index);
+    return moment;
 }
 
-static void explain(const struct walk *walk, uint32_t location, const struct stretch *stretches,
-                    uint32_t stretch_count, GArray *causes) {
-    g_autoptr(GHashTable) theirs = tare_pair_table_new(NULL), own = tare_pair_table_new(NULL);
-    for (const struct stretch *stretch = stretches; stretch < stretches + stretch_count; stretch++) {
-        for (uint32_t index = stretch->first; index < stretch->end; index++) {
-            count_partner(walk, stretch->partner, index, theirs);
-            if (moment_at(walk, location, index))
-                count(own, tare_pair(0, moment_at(walk, location, index)->doing));
+static bool is_in_region(const struct moment *moment) {
+    return moment && !(moment->doing & WAITS_FOR);
+}
+
+// Adds a moment to the `excess` of a cause.
+static void blame(const struct walk *walk, GArray *causes, GHashTable *numbers, uint32_t culprit,
+                  uint32_t region) {
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, tare_pair(culprit, region)));
+    if (!number) {
+        number =
+            g_array_append_vals(causes, (struct wait_row[]){row_of_region(walk, region, culprit)}, 1)->len;
+        g_hash_table_insert(numbers, tare_pair(culprit, region), GUINT_TO_POINTER(number));
+    }
+    wait_row_at(causes, number - 1)->excess++;
+}
+
+void find_causes(const struct walk *walk, uint32_t location, const struct stretch *stretches, uint32_t count,
+                 struct wait_row *wait) {
+    g_autoptr(GArray) causes = NEW_ROWS(struct wait_row);
+    g_autoptr(GHashTable) numbers = tare_pair_table_new(NULL);
+    const uint32_t regions = count ? walk->archive->definitions.regions->len : 0;
+    g_autofree uint32_t *theirs = g_new0(uint32_t, regions), *own = g_new0(uint32_t, regions); // in moments
+    for (uint32_t i = 0; i < count; i++) {
+        for (uint32_t index = stretches[i].first; index < stretches[i].end; index++) {
+            uint32_t culprit = stretches[i].partner;
+            const struct moment *moment = follow_blame(walk, &culprit, index);
+            if (is_in_region(moment)) {
+                blame(walk, causes, numbers, culprit, moment->doing);
+                theirs[moment->doing]++;
+            }
+            if (is_in_region(moment = moment_at(walk, location, index)))
+                own[moment->doing]++;
         }
     }
-    const uint32_t first = causes->len;
     double total = 0, most = 0;
-    struct wait *wait = wait_at(walk, location, stretches->wait);
-    GHashTableIter entries;
-    g_hash_table_iter_init(&entries, theirs);
-    for (void *key; g_hash_table_iter_next(&entries, &key, NULL);) {
-        const uint32_t culprit = (uint32_t)(GPOINTER_TO_SIZE(key) >> 32),
-                       region = (uint32_t)GPOINTER_TO_SIZE(key);
-        const double all = count_of(theirs, tare_pair(TARE_NONE, region)),
-                     excess = all - count_of(own, tare_pair(0, region));
-        if (culprit == TARE_NONE && excess > most) {
-            most = excess;
-            wait->main_cause = region;
-        } else if (culprit != TARE_NONE && excess > 0) {
-            g_array_append_val(
-                causes, ((struct cause){location, stretches->wait, culprit, region, 0,
-                                        excess * count_of(theirs, key) / all * seconds_per_moment(walk)}));
-            total += g_array_index(causes, struct cause, causes->len - 1).excess;
-        }
+    wait->causes = NEW_ROWS(struct wait_row);
+    TARE_FOR_EACH (struct wait_row, cause, causes) {
+        const double excess = (double)theirs[cause->site] - own[cause->site];
+        if (excess <= 0)
+            continue;
+        total += cause->excess *= excess / theirs[cause->site] * seconds_per_moment(walk);
+        wait->main_cause = excess > most ? cause->site : wait->main_cause;
+        most = MAX(most, excess);
+        g_array_append_val(wait->causes, *cause);
     }
-    const double waited = seconds_in(walk, wait->ticks);
-    for (uint32_t i = first; i < causes->len; i++)
-        g_array_index(causes, struct cause, i).seconds =
-            waited * g_array_index(causes, struct cause, i).excess / total;
-}
-
-static int by_wait(const void *a, const void *b) {
-    return (int)((const struct stretch *)a)->wait - (int)((const struct stretch *)b)->wait;
-}
-
-GArray *find_causes(const struct walk *walk) {
-    GArray *causes = g_array_new(false, false, sizeof(struct cause));
-    for (uint32_t location = 0; location < walk->archive->locations->len; location++) {
-        GArray *array = walk->tracks[location].stretches;
-        g_array_sort(array, by_wait);
-        const struct stretch *stretches = (const void *)array->data;
-        for (uint32_t first = 0, end = 0; first < array->len; first = end) {
-            while (end < array->len && stretches[end].wait == stretches[first].wait)
-                end++;
-            explain(walk, location, stretches + first, end - first, causes);
-        }
-    }
-    return causes;
+    TARE_FOR_EACH (struct wait_row, cause, wait->causes)
+        cause->seconds = wait->seconds * cause->excess / total;
 }
 
 // Back from the location that ends last. A region's imbalance is its time on the path less its mean time.
-void find_critical_path(const struct walk *walk, GArray *rows) {
+GArray *find_critical_path(const struct walk *walk) {
     const struct tare_archive *archive = walk->archive;
     const uint32_t regions = archive->definitions.regions->len;
     const double step = seconds_per_moment(walk);
@@ -108,11 +90,13 @@ void find_critical_path(const struct walk *walk, GArray *rows) {
             on_path[moment->doing] += step;
         location = moment ? moment->before : location;
     }
+    GArray *rows = NEW_ROWS(struct wait_row);
     for (uint32_t i = 0; i < regions; i++) {
-        const struct wait_row row = {place_of_region(walk, i), on_path[i],
-                                     .imbalance =
-                                         MAX(on_path[i] - everywhere[i] / archive->locations->len, 0)};
+        const struct wait_row row = {row_of_region(walk, i, 0).place, on_path[i],
+                                     .excess = MAX(on_path[i] - everywhere[i] / archive->locations->len, 0)};
         if (on_path[i] > 0)
             g_array_append_val(rows, row);
     }
+    SORT_ROWS(rows, struct wait_row, seconds);
+    return rows;
 }

@@ -16,7 +16,7 @@ static json_t *describe_wait(G_GNUC_UNUSED const void *report, const void *item)
     const struct wait_row *row = item;
     return with_place(JSON_OBJECT(MEMBER("pattern", patterns[row->pattern]), MEMBER("seconds", row->seconds),
                                   MEMBER("out_of_order_s", row->out_of_order), MEMBER("callpath", row->path),
-                                  MEMBER("call", row->call), MEMBER("rank", row->rank),
+                                  MEMBER("call", row->call.function), MEMBER("rank", row->rank),
                                   MEMBER("thread", row->thread)),
                       row);
 }
@@ -30,8 +30,7 @@ static json_t *describe_cause(G_GNUC_UNUSED const void *report, const void *item
 
 static json_t *describe_critical(G_GNUC_UNUSED const void *report, const void *item) {
     const struct wait_row *row = item;
-    return with_place(JSON_OBJECT(MEMBER("seconds", row->seconds), MEMBER("imbalance_s", row->imbalance)),
-                      row);
+    return with_place(JSON_OBJECT(MEMBER("seconds", row->seconds), MEMBER("imbalance_s", row->excess)), row);
 }
 
 json_t *describe_efficiency(const Report *report) {
@@ -60,40 +59,24 @@ void add_waits(Report *report, const Waits *waits) {
     SORT_ROWS(report->findings, struct finding, seconds);
 }
 
-// Rows that differ only in whom they are about. Those with under a tenth of the largest part are not named.
-struct group {
-    const struct wait_row *largest;
-    double seconds;
-    GArray *members;
-};
-
-static GArray *group_rows(const Report *report, const GArray *rows) {
-    GArray *groups = NEW_ROWS(struct group);
-    g_autoptr(GHashTable) index = new_row_index();
-    TARE_FOR_EACH (const struct wait_row, row, rows) {
-        struct group *group =
-            obtain_row(groups, index, &(struct group){.largest = row}, "%u %p %p %p %p %u", row->pattern,
-                       row->call, row->callers, row->place.function, row->place.file, row->place.line);
-        group->members = group->members ? group->members : NEW_ROWS(uint32_t);
-        group->seconds += row->seconds;
-        if (row->seconds >= group->largest->seconds / 10)
-            g_array_append_vals(group->members, report->summary->run->ranks > 1 ? &row->rank : &row->thread,
-                                1);
-    }
-    SORT_ROWS(groups, struct group, seconds);
-    return groups;
+static const char *name_sharers(const Report *report, const struct wait_row *group) {
+    g_autoptr(GArray) party = find_party(group->parts), numbers = NEW_ROWS(uint32_t);
+    TARE_FOR_EACH (const struct wait_row, row, party)
+        g_array_append_vals(numbers, report->summary->run->ranks > 1 ? &row->rank : &row->thread, 1);
+    return format_ranks(numbers);
 }
 
-static json_t *describe_group(const void *describe, const void *row) {
-    const struct group *group = row;
-    return JSON_ADD(((row_describer *)describe)(NULL, group->largest), MEMBER("seconds", group->seconds),
-                    MEMBER("most_s", group->largest->seconds), MEMBER("ranks", format_ranks(group->members)));
+static json_t *describe_group(const void *report, const void *row) {
+    const struct wait_row *group = row;
+    return JSON_ADD((group->path ? describe_wait : describe_cause)(report, group),
+                    MEMBER("most_s", wait_row_at(group->parts, 0)->seconds),
+                    MEMBER("ranks", name_sharers(report, group)));
 }
 
 struct listing group_waits(const Report *report, struct listing table) {
     if (table.describe != describe_wait && table.describe != describe_cause)
         return table;
-    return (struct listing){table.key, group_rows(report, table.rows), describe_group, table.describe};
+    return (struct listing){table.key, merge_rows(table.rows, BY_SITE | BY_CALLERS), describe_group, report};
 }
 
 static bool is_shown(const Report *report, double seconds) {
@@ -104,34 +87,29 @@ void print_waits(const Report *report) {
     if (!report->waits)
         return;
     const char *who = report->summary->run->ranks > 1 ? "Ranks" : "Threads";
-    g_autoptr(GArray) waits = group_rows(report, report->waits->waits),
-                      causes = group_rows(report, report->waits->causes);
+    const GArray *waits = merge_rows(report->waits->waits, BY_SITE | BY_CALLERS),
+                 *causes = merge_rows(report->waits->causes, BY_SITE);
     struct table *table = new_table(format("Time|<Pattern|<%s|<Call|*Function|<Source", who));
-    FOR_EACH_SHOWN (struct group, group, waits, report->most_rows) {
-        const struct wait_row *row = group->largest;
-        if (is_shown(report, group->seconds))
-            add_cells(table, format_seconds(group->seconds),
+    FOR_EACH_SHOWN (struct wait_row, row, waits, report->most_rows)
+        if (is_shown(report, row->seconds))
+            add_cells(table, format_seconds(row->seconds),
                       format("%s%s", patterns[row->pattern],
                              row->out_of_order > row->seconds / 2 ? ", out of order" : ""),
-                      format_ranks(group->members), shorten(row->call, 36),
-                      *row->callers ? format("%s > %s", row->callers, row->place.function)
-                                    : row->place.function,
+                      name_sharers(report, row), shorten(row->call.function, 36),
+                      format("%s%s%s", row->callers, *row->callers ? " > " : "", row->place.function),
                       format_source(row->place));
-    }
     print_table(table, "Waiting, summed over those who wait");
     table = new_table(format("Waiting caused|<%s|*Region|<Source", who));
-    FOR_EACH_SHOWN (struct group, group, causes, report->most_rows) {
-        const struct place *place = &group->largest->place;
-        if (is_shown(report, group->seconds))
-            add_cells(table, format_seconds(group->seconds), format_ranks(group->members), place->function,
-                      format_source(*place));
-    }
+    FOR_EACH_SHOWN (struct wait_row, row, causes, report->most_rows)
+        if (is_shown(report, row->seconds))
+            add_cells(table, format_seconds(row->seconds), name_sharers(report, row), row->place.function,
+                      format_source(row->place));
     print_table(table, "Causes");
     table = new_table("On the path|Imbalance|*Region|<Source");
     FOR_EACH_SHOWN (struct wait_row, row, report->waits->critical_path, report->most_rows)
         if (is_shown(report, row->seconds))
-            add_cells(table, format_seconds(row->seconds), format_seconds(row->imbalance),
-                      row->place.function, format_source(row->place));
+            add_cells(table, format_seconds(row->seconds), format_seconds(row->excess), row->place.function,
+                      format_source(row->place));
     print_table(table, "Critical path");
 
     const struct efficiency *efficiency = &report->waits->efficiency;

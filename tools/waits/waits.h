@@ -1,7 +1,6 @@
 // Who waited for whom, why, and what it cost: wait states, their causes, the critical path and POP
 // efficiencies.
-#ifndef TARE_TOOLS_WAITS_H
-#define TARE_TOOLS_WAITS_H
+#pragma once
 
 #include "report/report.h"
 #include "trace/team.h"
@@ -33,12 +32,18 @@ enum pattern {
 struct wait_row {
     struct place place;
     double seconds;
-    uint32_t rank, thread; // of a wait or a cause
-    double imbalance;      // on the critical path
+    double excess; // how much longer a culprit took there than the waiter, or the critical path than the mean
+    uint32_t rank, thread;
+    bool is_device;
+    uint64_t site; // stands for the place; for a wait, with its pattern and call
+    GArray *parts; // of merged rows, largest first
     // The rest is of a wait.
     enum pattern pattern;
-    const char *call, *path, *callers;
+    struct place call;
+    const char *path, *callers; // the latter are the nearest few of the user's around its own function
     double out_of_order;
+    GArray *causes;
+    uint64_t main_cause; // a site
 };
 
 struct efficiency {
@@ -52,13 +57,24 @@ typedef struct waits {
     const char *note; // or NULL
 } Waits;
 
-void clear_waits(Waits *waits);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Waits, clear_waits)
-
 // All workers call this, and worker 0 gets the result. A worker that is alone makes the profile of another
 // tool's archive in the same pass, and leaves it in the run.
 bool analyse_waits(Waits *waits, Run *run, const struct selection *selection, const struct tare_team *team,
                    GError **error);
+
+// rows.c
+static inline struct wait_row *wait_row_at(const GArray *rows, uint32_t index) {
+    return &g_array_index(rows, struct wait_row, index);
+}
+double seconds_of(const GArray *rows);
+enum { BY_THREAD = 1, BY_SITE = 2, BY_CALLERS = 4, BY_CAUSE = 8 };
+// One row for all that are alike in these respects, largest first. It is their largest, with the times of
+// all.
+GArray *merge_rows(const GArray *rows, unsigned by);
+// The causes of these waits, merged.
+GArray *gather_causes(const GArray *waits, unsigned by);
+// The threads that have a part in these rows, but none with under a tenth of the largest part.
+GArray *find_party(const GArray *rows);
 
 // tables.c
 // For a table of waits or causes, one with a row for all who share a place. Others stay as they are.
@@ -67,5 +83,3 @@ struct listing group_waits(const Report *report, struct listing table);
 void add_waits(Report *report, const Waits *waits);
 json_t *describe_efficiency(const Report *report);
 void print_waits(const Report *report);
-
-#endif

@@ -10,14 +10,6 @@ enum { RECENT_WAITS = 32, RECENT_PARTNERS = 61 };
 // Between two polls of another tool's archive, this is a loop or a wrapper, and no work.
 static const double tight_seconds = 2e-6;
 
-struct shared {
-    struct walk *walk;
-    uint32_t *first_location; // by rank
-    uint64_t from, to;        // the selected time
-    int64_t next_progress;
-    bool shows_progress;
-};
-
 // A wait for a message. It proves to be out of order only later, when one that was sent earlier is taken.
 struct recent_wait {
     uint32_t number;
@@ -32,7 +24,6 @@ struct polling {
 
 // The data of an open region is a hash of its call path.
 struct thread_walk {
-    struct shared *shared;
     struct walk *walk;
     struct track *track;
     struct tare_import import;
@@ -70,11 +61,11 @@ static uint32_t moment_from(const struct walk *walk, uint64_t time) {
     return moment + (time_of(walk, moment) < time);
 }
 
-static void show_progress(struct shared *shared, uint32_t moment) {
-    if (!shared->shows_progress || g_get_monotonic_time() < shared->next_progress)
+static void show_progress(struct walk *walk, uint32_t moment) {
+    if (!walk->next_progress || g_get_monotonic_time() < walk->next_progress)
         return;
-    shared->next_progress = g_get_monotonic_time() + G_USEC_PER_SEC / 5;
-    fprintf(stderr, "\rtare: reading the trace: %3.0f%%\r", 100.0 * moment / shared->walk->moment_count);
+    walk->next_progress = g_get_monotonic_time() + G_USEC_PER_SEC / 5;
+    fprintf(stderr, "\rtare: reading the trace: %3.0f%%\r", 100.0 * moment / walk->moment_count);
 }
 
 static void pass_moments(struct tare_replay_location *location, uint64_t until, uint32_t doing) {
@@ -84,12 +75,12 @@ static void pass_moments(struct tare_replay_location *location, uint64_t until, 
         g_array_append_val(self->track->moments, ((struct moment){doing, location->context}));
         location->context = self->index;
     }
-    show_progress(self->shared, self->next_moment);
+    show_progress(self->walk, self->next_moment);
 }
 
 static uint64_t selected(const struct thread_walk *self, uint64_t from, uint64_t to) {
-    from = MAX(from, self->shared->from);
-    to = MIN(to, self->shared->to);
+    from = MAX(from, self->walk->from);
+    to = MIN(to, self->walk->to);
     return to > from ? to - from : 0;
 }
 
@@ -109,12 +100,12 @@ static uint32_t shown_for(const struct walk *walk, const struct tare_open_region
 // Moves the start or the end of the totals to an edge of the selected time, which comes before this event.
 static void cut_totals(struct thread_walk *self, uint64_t time, bool is_useful) {
     struct track_totals *totals = &self->track->totals;
-    if (self->time < self->shared->from && time >= self->shared->from) {
-        totals->from = self->shared->from;
+    if (self->time < self->walk->from && time >= self->walk->from) {
+        totals->from = self->walk->from;
         totals->ideal_from = self->ideal + (is_useful ? totals->from - self->time : 0);
     }
-    if (time >= self->shared->to) {
-        totals->to = MAX(self->shared->to, self->time);
+    if (time >= self->walk->to) {
+        totals->to = MAX(self->walk->to, self->time);
         totals->ideal_to = self->ideal + (is_useful ? totals->to - self->time : 0);
     }
 }
@@ -189,7 +180,9 @@ static void take_event(struct tare_replay_location *location, const struct tare_
     }
     pass_time(location, event);
     if (event->kind == TARE_EVENT_ENTER || event->kind == TARE_EVENT_BRACKET) {
-        top->data = (top->data + event->region + 1) * 0x9e3779b97f4a7c15u;
+        top->data = hash_in(top->data, event->region);
+        top->entered = self->time;
+        top[-1].interrupted = top[-1].interrupted ? top[-1].interrupted : self->time;
         self->has_waited = false;
         if (class == TARE_CLASS_ENDS)
             end_totals(self);
@@ -197,7 +190,7 @@ static void take_event(struct tare_replay_location *location, const struct tare_
                  seconds_in(self->walk, self->time - self->polling.end) <= tight_seconds)
             take_back_work(location, self->worked);
     } else if (event->kind == TARE_EVENT_LEAVE) {
-        if (class == TARE_CLASS_STARTS && self->time < self->shared->to)
+        if (class == TARE_CLASS_STARTS && self->time < self->walk->to)
             *totals = (struct track_totals){
                 .first_moment = totals->first_moment, .from = self->time, .ideal_from = self->ideal};
     } else if (event->kind == TARE_EVENT_STOP) {
@@ -211,7 +204,7 @@ static void take_event(struct tare_replay_location *location, const struct tare_
 }
 
 static uint32_t location_of(const struct thread_walk *self, const struct tare_stamp *stamp) {
-    return self->shared->first_location[stamp->rank] + stamp->thread;
+    return self->walk->first_location[stamp->rank] + stamp->thread;
 }
 
 static enum pattern pattern_of(const struct tare_dependency *dependency, uint32_t class) {
@@ -243,21 +236,21 @@ static void place_wait(const struct walk *walk, const struct tare_follower *foll
         }
 }
 
+static struct wait *wait_at(const struct thread_walk *self, uint32_t number) {
+    return &g_array_index(self->track->waits, struct wait, number);
+}
+
 static uint32_t wait_number(struct tare_replay_location *location, enum pattern pattern) {
     struct thread_walk *self = location->data;
     const struct tare_open_region *top = tare_top(location->follower);
     const uint64_t site = (uintptr_t)g_hash_table_lookup(self->call_sites, GUINT_TO_POINTER(top->region));
-    void *key = (void *)(top->data + site * 0xc2b2ae3d27d4eb4fu + pattern);
+    void *key = (void *)(hash_in(top->data, site) + pattern);
     const uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(self->wait_numbers, key));
     if (known)
         return known - 1;
-    struct wait wait = {pattern,
-                        function_of(self->walk, top),
-                        top->region,
+    struct wait wait = {pattern, function_of(self->walk, top), top->region,
                         .first_region = self->track->paths->len,
-                        .depth = MIN(location->follower->depth, TARE_MAX_DEPTH),
-                        .main_cause = TARE_NONE,
-                        .path_hash = top->data};
+                        MIN(location->follower->depth, TARE_MAX_DEPTH)};
     place_wait(self->walk, location->follower, site, &wait);
     for (const struct tare_open_region *open = top + 1 - wait.depth; open <= top; open++)
         g_array_append_val(self->track->paths, open->region);
@@ -301,8 +294,8 @@ static void charge(struct tare_replay_location *location, const struct tare_depe
         tare_archive_location(self->walk->archive, self->index)->is_device)
         pattern = NO_PATTERN;
     const uint32_t number = wait_number(location, pattern);
-    wait_at(self->walk, self->index, number)->ticks += ticks;
-    wait_at(self->walk, self->index, number)->polled_ticks += polled;
+    wait_at(self, number)->ticks += ticks;
+    wait_at(self, number)->polled_ticks += polled;
     if (pattern == LATE_SENDER)
         self->recent[self->recent_end++ % RECENT_WAITS] = (struct recent_wait){number, ticks, arrival};
 
@@ -319,7 +312,7 @@ static void charge(struct tare_replay_location *location, const struct tare_depe
 static void note_overtaking(struct thread_walk *self, uint64_t sent) {
     for (struct recent_wait *last; (last = &self->recent[(self->recent_end - 1) % RECENT_WAITS])->sent > sent;
          self->recent_end--) {
-        wait_at(self->walk, self->index, last->number)->out_of_order_ticks += last->ticks;
+        wait_at(self, last->number)->out_of_order_ticks += last->ticks;
         last->sent = 0;
     }
 }
@@ -356,13 +349,20 @@ static uint64_t take_sync(struct tare_replay_location *location, const struct ta
         ideal = MAX(ideal, dependency->partner.time);
     }
     // A program may also give up polling, and block in the next call.
-    const uint32_t class = region_in(self->walk, tare_top(location->follower)->region)->class;
+    struct tare_open_region *call = tare_top(location->follower);
+    const uint32_t class = region_in(self->walk, call->region)->class;
     const bool is_transfer = !last || last->kind == TARE_ON_MESSAGE;
     if (class != TARE_CLASS_POLLS && !(is_transfer && self->worked < self->polling.ticks / 8))
         self->polling.ticks = 0;
     if (last && last->kind == TARE_ON_START) {
         location->context = last->partner.context;
         ideal = last->partner.time;
+    }
+    // A call may have waited before it ran a callback of the program's, such as the operator of a reduction.
+    if (last && call->interrupted && region_in(self->walk, call->region)->kind == TARE_REGION_MPI) {
+        charge(location, last, pattern_of(last, class), &call->entered,
+               MIN(last->partner.raw, call->interrupted));
+        from = MAX(from, call->entered);
     }
     if (last)
         charge(location, last, pattern_of(last, class), &from, MIN(last->partner.raw, sync->raw));
@@ -380,7 +380,6 @@ static struct tare_stream *open_location(struct tare_replay_location *location) 
     struct thread_walk *self = location->data;
     location->context = TARE_NONE;
     self->is_selected = selects_rank(self->walk->selection, location->rank);
-    self->next_moment_time = UINT64_MAX;
     self->wait_numbers = tare_pair_table_new(NULL);
     self->call_sites = g_hash_table_new(NULL, NULL);
     if (self->import.profile)
@@ -390,7 +389,7 @@ static struct tare_stream *open_location(struct tare_replay_location *location) 
 
 static void close_location(struct tare_replay_location *location) {
     struct thread_walk *self = location->data;
-    if (!self->is_selected || self->track->totals.to <= MAX(self->track->totals.from, self->shared->from))
+    if (!self->is_selected || self->track->totals.to <= MAX(self->track->totals.from, self->walk->from))
         self->track->totals.to = 0;
     self->track->totals.end = self->time;
     self->track->totals.last_on_path = location->context;
@@ -401,64 +400,62 @@ static void close_location(struct tare_replay_location *location) {
 }
 
 // From its owner to worker 0.
-static void hand_over(const struct tare_team *team, uint32_t owner, GArray *array) {
-    const size_t size = g_array_get_element_size(array);
-    if (team->rank) {
-        team->send(0, TARE_TAG_COLLECTIVE, g_bytes_new(array->data, array->len * size));
-        return;
+static void hand_over(const struct tare_team *team, uint32_t owner, struct track *track) {
+    g_autoptr(GArray) totals =
+        g_array_append_vals(NEW_ROWS(struct track_totals), &track->totals, team->rank != 0);
+    GArray *arrays[] = {track->waits, track->paths, track->stretches, track->moments, totals};
+    for (GArray **array = arrays; array < arrays + G_N_ELEMENTS(arrays); array++) {
+        const size_t size = g_array_get_element_size(*array);
+        g_autoptr(GBytes) bytes = team->rank ? NULL : team->receive(owner, TARE_TAG_COLLECTIVE);
+        if (bytes)
+            g_array_append_vals(*array, g_bytes_get_data(bytes, NULL),
+                                (guint)(g_bytes_get_size(bytes) / size));
+        else
+            team->send(0, TARE_TAG_COLLECTIVE, g_bytes_new((*array)->data, (*array)->len * size));
     }
-    g_autoptr(GBytes) bytes = team->receive(owner, TARE_TAG_COLLECTIVE);
-    g_array_append_vals(array, g_bytes_get_data(bytes, NULL), (guint)(g_bytes_get_size(bytes) / size));
+    track->totals = g_array_index(totals, struct track_totals, 0);
 }
 
 static void gather_tracks(struct walk *walk, const struct tare_team *team, uint64_t unmatched) {
     for (uint32_t i = 0; i < walk->archive->locations->len; i++) {
         struct track *track = &walk->tracks[i];
         const uint32_t owner = tare_archive_location(walk->archive, i)->rank % team->size;
-        g_autoptr(GArray) totals = NEW_ROWS(struct track_totals);
-        if (owner == team->rank) {
-            track->totals.unmatched = unmatched;
-            unmatched = 0;
-            g_array_append_val(totals, track->totals);
-        }
-        if (owner == 0 || (team->rank != owner && team->rank != 0))
-            continue;
-        GArray *arrays[] = {track->waits, track->paths, track->stretches, track->moments, totals};
-        for (size_t j = 0; j < G_N_ELEMENTS(arrays); j++)
-            hand_over(team, owner, arrays[j]);
-        track->totals = g_array_index(totals, struct track_totals, 0);
+        track->totals.unmatched = owner == team->rank ? unmatched : 0;
+        unmatched -= track->totals.unmatched;
+        if (owner != 0 && (team->rank == owner || team->rank == 0))
+            hand_over(team, owner, track);
     }
 }
 
 void walk_archive(struct walk *walk, const struct tare_team *team) {
     const struct tare_archive *archive = walk->archive;
     const uint32_t count = archive->locations->len;
-    g_autofree uint32_t *first_location = g_new(uint32_t, archive->rank_count);
-    g_autofree struct thread_walk *threads = g_new0(struct thread_walk, count);
+    g_autofree uint32_t *first_location = walk->first_location = g_new(uint32_t, archive->rank_count);
+    g_autofree struct thread_walk *threads = g_new(struct thread_walk, count);
     const double to = walk->selection->to * archive->ticks_per_second;
-    struct shared shared = {.walk = walk,
-                            .first_location = first_location,
-                            .from = archive->origin +
-                                    (uint64_t)MIN(walk->selection->from * archive->ticks_per_second, 9e18),
-                            .to = to < 9e18 ? archive->origin + (uint64_t)to : UINT64_MAX,
-                            .next_progress = g_get_monotonic_time() + G_USEC_PER_SEC,
-                            .shows_progress = walk->wants_causes && team->rank == 0 && isatty(STDERR_FILENO)};
+    walk->from = archive->origin + (uint64_t)MIN(walk->selection->from * archive->ticks_per_second, 9e18);
+    walk->to = to < 9e18 ? archive->origin + (uint64_t)to : UINT64_MAX;
+    if (walk->wants_causes && team->rank == 0 && isatty(STDERR_FILENO))
+        walk->next_progress = g_get_monotonic_time() + G_USEC_PER_SEC;
     walk->moment_count = walk->wants_causes ? CLAMP(ALL_MOMENTS / count, FEWEST_MOMENTS, MOST_MOMENTS) : 0;
-    walk->tracks = g_new0(struct track, count);
+    walk->tracks = g_new(struct track, count);
     for (uint32_t i = count; i-- > 0;) {
         walk->tracks[i] = (struct track){.waits = NEW_ROWS(struct wait),
                                          NEW_ROWS(uint32_t),
                                          NEW_ROWS(struct stretch),
-                                         g_array_new(false, false, sizeof(struct moment))};
-        threads[i] = (struct thread_walk){&shared, walk, &walk->tracks[i], .index = i,
-                                          .import = {walk->archive, i, walk->profile, NULL}};
-        first_location[tare_archive_location(archive, i)->rank] = i;
+                                         NEW_ROWS(struct moment)};
+        threads[i] = (struct thread_walk){walk,
+                                          &walk->tracks[i],
+                                          {walk->archive, i, walk->profile, NULL},
+                                          i,
+                                          .next_moment_time = UINT64_MAX};
+        first_location[tare_archive_location(walk->archive, i)->rank] = i;
     }
     static const struct tare_replay_client client = {
         .open = open_location, .event = take_event, .sync = take_sync, .close = close_location};
     const struct tare_replay_totals totals =
         tare_replay_archive(walk->archive, team, &client, threads, sizeof *threads);
-    if (shared.shows_progress)
+    if (walk->next_progress)
         fputs("\033[K", stderr);
     gather_tracks(walk, team, totals.unmatched_sends + totals.unmatched_receives + totals.other_unmatched);
 }

@@ -1,8 +1,7 @@
 // When a call would have ended if no rank had had any probes. Subtracting on each rank alone is not enough: a
 // rank with few probes waits for one with many, and inherits its delay. docs/compensation.md states the
 // rules.
-#ifndef TARE_TRACE_REPLAY_COMPENSATE_H
-#define TARE_TRACE_REPLAY_COMPENSATE_H
+#pragma once
 
 #include "trace/replay/replay.h"
 
@@ -16,5 +15,3 @@ struct tare_message_times {
 };
 
 uint64_t tare_compensate(struct tare_message_times *times, const struct tare_sync *sync);
-
-#endif

@@ -27,7 +27,7 @@ static void enter(struct tare_follower *follower, struct tare_event event, enum 
     if (++follower->depth == follower->capacity)
         follower->stack = g_renew(struct tare_open_region, follower->stack, follower->capacity *= 2);
     struct tare_open_region *top = tare_top(follower);
-    *top = (struct tare_open_region){region, kind == TARE_EVENT_BRACKET, top[-1].data};
+    *top = (struct tare_open_region){region, kind == TARE_EVENT_BRACKET, top[-1].data, 0, 0};
     event.kind = kind;
     event.region = region;
     follower->sink(follower->context, &event);

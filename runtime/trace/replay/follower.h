@@ -3,16 +3,16 @@
 // In OTF2 each task has a stack of its own, and a thread may switch between tasks at any time. When it does,
 // the follower adds a LEAVE for each open region of the task that is suspended, and later a BRACKET to resume
 // it.
-#ifndef TARE_TRACE_REPLAY_FOLLOWER_H
-#define TARE_TRACE_REPLAY_FOLLOWER_H
+#pragma once
 
 #include "trace/definitions.h"
 #include "trace/stream.h"
 
 struct tare_open_region {
     uint32_t region;
-    bool is_untimed; // it was opened by a BRACKET
-    uint64_t data;   // the client's; it starts as the caller's
+    bool is_untimed;               // it was opened by a BRACKET
+    uint64_t data;                 // the client's; it starts as the caller's
+    uint64_t entered, interrupted; // the client's too; they start as 0
 };
 
 // While an ENTER, BRACKET or LEAVE is shown, its region is the top of the stack.
@@ -52,7 +52,7 @@ static inline struct tare_open_region *tare_top_before(const struct tare_followe
 static inline void tare_follow(struct tare_follower *follower, const struct tare_event *event) {
     struct tare_open_region *top = tare_top(follower);
     if (event->kind == TARE_EVENT_ENTER && follower->depth + 1 < follower->capacity) {
-        top[1] = (struct tare_open_region){event->region, false, top->data};
+        top[1] = (struct tare_open_region){event->region, .data = top->data};
         follower->depth++;
         follower->sink(follower->context, event);
     } else if (event->kind == TARE_EVENT_LEAVE && event->region == top->region &&
@@ -69,5 +69,3 @@ static inline void tare_follow(struct tare_follower *follower, const struct tare
 // For a client that needs no other location: follows the stream until it ends or `*done` is set, and closes
 // it.
 void tare_follow_stream(struct tare_follower *follower, struct tare_stream *stream, const bool *done);
-
-#endif

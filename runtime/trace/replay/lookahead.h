@@ -1,6 +1,5 @@
 // A stream that can be read ahead, to the end of a call or to find how a request will end.
-#ifndef TARE_TRACE_REPLAY_LOOKAHEAD_H
-#define TARE_TRACE_REPLAY_LOOKAHEAD_H
+#pragma once
 
 #include "trace/definitions.h"
 #include "trace/stream.h"
@@ -55,5 +54,3 @@ static inline void tare_drop_first(struct tare_lookahead *input) {
     held->next = input->spare;
     input->spare = held;
 }
-
-#endif

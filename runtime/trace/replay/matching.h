@@ -1,8 +1,7 @@
 // Which operations belong together. Those that do have the same channel, and pair up in the order in which
 // they come to it: the first send with the first receive that was posted, the first collective of one member
 // with the first of the others.
-#ifndef TARE_TRACE_REPLAY_MATCHING_H
-#define TARE_TRACE_REPLAY_MATCHING_H
+#pragma once
 
 #include "trace/definitions.h"
 #include "trace/stream.h"
@@ -53,5 +52,3 @@ uint32_t tare_place_of_peer(const struct tare_definitions *definitions, uint32_t
 // The same as a rank of the whole run.
 uint32_t tare_rank_of_peer(const struct tare_definitions *definitions, uint32_t rank,
                            const struct tare_operation *operation);
-
-#endif

@@ -1,8 +1,7 @@
 // MPI gives a message to the first receive that was posted for it, whichever is completed first. But only the
 // completion says which message a receive got. So before a receive takes one from its channel, the earlier
 // receives that will complete on that channel claim theirs.
-#ifndef TARE_TRACE_REPLAY_RECEIVES_H
-#define TARE_TRACE_REPLAY_RECEIVES_H
+#pragma once
 
 #include "trace/replay/lookahead.h"
 #include "trace/replay/matching.h"
@@ -31,5 +30,3 @@ void tare_receives_clear(struct tare_receives *receives);
 // with. Unless `receive` is then claimed, the next message of the channel is its.
 void tare_match_receive(struct tare_receives *receives, struct tare_lookahead *input, uint8_t kind,
                         struct tare_receive *receive);
-
-#endif

@@ -4,8 +4,7 @@
 // Events have two times. `raw_time` is what was measured, and tells who waited for whom. `time` is the
 // client's: at each synchronisation point the client says when it ends, and all later events of the location
 // move by as much. The replay always ends. If all locations wait, the earliest goes on without its partners.
-#ifndef TARE_TRACE_REPLAY_REPLAY_H
-#define TARE_TRACE_REPLAY_REPLAY_H
+#pragma once
 
 #include "trace/replay/follower.h"
 #include "trace/replay/matching.h"
@@ -92,5 +91,3 @@ void tare_replay_skip(struct tare_replay_location *location, uint64_t ticks);
 
 // As tare_rank_of_peer.
 uint32_t tare_replay_peer(struct tare_replay_location *location, const struct tare_operation *operation);
-
-#endif

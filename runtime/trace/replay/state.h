@@ -1,6 +1,5 @@
 // What the parts of the replay share.
-#ifndef TARE_TRACE_REPLAY_STATE_H
-#define TARE_TRACE_REPLAY_STATE_H
+#pragma once
 
 #include "trace/replay/receives.h"
 #include "trace/replay/replay.h"
@@ -188,5 +187,3 @@ void tare_send_note(struct replay *replay, const struct note *note);
 // Sends the notes for other workers, and takes theirs. If nothing can run, helps to find out if that is so
 // everywhere.
 void tare_exchange(struct replay *replay);
-
-#endif
