@@ -66,6 +66,24 @@ APART static void inspecting(void) {
     MPI_Wait(requests, IGNORE);
 }
 
+APART static void probing(void) {
+    if (me) {
+        expect_late_message();
+        return;
+    }
+    while (MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &done, IGNORE) == MPI_SUCCESS && !done)
+        usleep(50);
+    MPI_Recv(&word, 1, MPI_INT, 1, 0, WORLD, IGNORE);
+}
+
+APART static void giving_up(void) {
+    if (!expect_late_message())
+        return;
+    for (const double end = MPI_Wtime() + DELAY * 0.5e-6; MPI_Wtime() < end;)
+        MPI_Testany(1, requests, &(int){0}, &done, IGNORE);
+    MPI_Wait(requests, IGNORE);
+}
+
 APART static void working(void) {
     if (expect_late_message())
         for (test_once(); !done; test_once())
@@ -134,12 +152,31 @@ APART static void add(void *from, void *to, int *count, MPI_Datatype *type) {
 }
 
 APART static void own_operator(void) {
-    MPI_Op operator;
-    MPI_Op_create(add, 1, &operator);
+    MPI_Op own;
+    MPI_Op_create(add, 1, &own);
     if (me)
         delay();
-    MPI_Allreduce(MPI_IN_PLACE, &word, 1, MPI_INT, operator, WORLD);
-    MPI_Op_free(&operator);
+    MPI_Allreduce(MPI_IN_PLACE, &word, 1, MPI_INT, own, WORLD);
+    if (me)
+        delay();
+    MPI_Iallreduce(MPI_IN_PLACE, &word, 1, MPI_INT, own, WORLD, requests);
+    MPI_Wait(requests, IGNORE);
+    MPI_Op_free(&own);
+}
+
+APART static int clean_up(MPI_Comm freed, int key, void *value, void *state) {
+    delay();
+    return MPI_SUCCESS;
+}
+
+// Both work in a callback, which is no waiting.
+APART static void own_destructor(void) {
+    MPI_Comm copy;
+    int key;
+    MPI_Comm_dup(WORLD, &copy);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, clean_up, &key, NULL);
+    MPI_Comm_set_attr(copy, key, NULL);
+    MPI_Comm_free(&copy);
 }
 
 APART static void sum(void) {
@@ -173,12 +210,14 @@ APART static void in_turn(void) {
 }
 
 int main(int count, char **words) {
-#define X(name) {#name, name},
+#define WAY(name) {#name, name}
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {X(tight) X(wrapped) X(napping) X(inspecting) X(working) X(in_vain) X(polled_send) X(
-        overtaking) X(posted_early) X(posted_late) X(own_operator) X(two_lines) X(other_caller) X(in_turn)};
+    } ways[] = {WAY(tight),        WAY(wrapped),     WAY(napping),      WAY(inspecting),     WAY(probing),
+                WAY(giving_up),    WAY(working),     WAY(in_vain),      WAY(polled_send),    WAY(overtaking),
+                WAY(posted_early), WAY(posted_late), WAY(own_operator), WAY(own_destructor), WAY(two_lines),
+                WAY(other_caller), WAY(in_turn)};
     MPI_Init(&count, &words);
     MPI_Comm_rank(WORLD, &me);
     for (char **name = words + 1; *name; name++) {

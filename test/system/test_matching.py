@@ -8,7 +8,7 @@ import pytest
 
 from conftest import PROGRAMS
 from support.noise import timing, up_to_three_tries
-from support.tare import BUILD, build, report, run, tare
+from support.tare import BUILD, TARE, build, report, run, tare
 
 DELAY = 0.1  # in programs/patterns.c
 
@@ -73,7 +73,7 @@ def test_random_programs_get_their_true_pairs(lab, ranks, seeds):
 @pytest.mark.parametrize("mode", ["auto", "full"])
 @up_to_three_tries
 def test_polling_is_waiting(lab, patterns, mode):
-    loops = "tight", "wrapped", "napping", "inspecting"
+    loops = "tight", "wrapped", "napping", "inspecting", "probing", "giving_up"
     found = waited(lab.measure("mpirun", "-n", 2, patterns, *loops, "working", "polled_send", mode=mode))
     with timing():
         assert {name: found["late_sender", name] for name in loops} == dict.fromkeys(loops, about(DELAY))
@@ -91,11 +91,12 @@ def test_a_rank_that_only_polls_is_not_useful(lab, patterns):
 
 @up_to_three_tries
 def test_receives_and_operators(lab, patterns):
-    result = lab.measure("mpirun", "-n", 2, patterns, "overtaking", "posted_early", "posted_late", "own_operator")
+    result = lab.measure("mpirun", "-n", 2, patterns, "overtaking", "posted_early", "posted_late", "own_operator",
+                         "own_destructor")
     with timing():
         assert {key: seconds for key, seconds in waited(result).items() if seconds > DELAY / 4} == {
             ("late_sender", "overtaking"): about(DELAY), ("late_progress", "posted_early"): about(DELAY),
-            ("late_receiver", "posted_late"): about(DELAY), ("wait_at_nxn", "own_operator"): about(DELAY)}
+            ("late_receiver", "posted_late"): about(DELAY), ("wait_at_nxn", "own_operator"): about(2 * DELAY)}
     assert ("late_receiver", "posted_early") not in waited(result)
 
 
@@ -115,6 +116,83 @@ def test_a_wait_has_the_line_and_the_path_of_its_call(lab, patterns):
         assert f"in sum (patterns.c:{lines['in the wrapper']}) at MPI_Allreduce, called from main > other_caller, " \
                "because rank 1 spends" in texts
         assert re.search(r"Ranks 0-1 wait .* in in_turn .* because the last to arrive \(ranks 0-1 in turn\)", texts)
+
+
+@up_to_three_tries
+def test_code_without_the_flag_is_work(lab):
+    program = lab.folder / "plain"
+    run("mpicc", "-O2", PROGRAMS / "patterns.c", "-o", program)
+    result = lab.measure("mpirun", "-n", 2, TARE, "run", program, "other_caller")
+    with timing():
+        assert result["efficiency"]["parallel"] == pytest.approx(0.5, abs=0.1)
+        assert any(re.match(r"Rank 0 waits .* at MPI_Allreduce, because rank 1 spends .* in \(uninstrumented code\)",
+                            finding["text"]) for finding in result["findings"])
+
+
+def test_calls_of_the_fortran_bindings_are_not_the_users(lab):
+    """The bindings ask for sizes and topologies to convert arrays, and reach attributes by other names."""
+    source = lab.write("counts.f90", """
+        use mpi_f08
+        integer :: one(2) = 1, got(4), key, rank
+        integer(kind=MPI_ADDRESS_KIND) :: value = 1
+        type(MPI_Comm) :: ring
+        type(MPI_Datatype) :: types(2)
+        logical :: found
+        call MPI_Init()
+        types = MPI_INTEGER
+        call MPI_Cart_create(MPI_COMM_WORLD, 1, [2], [.true.], .false., ring)
+        call MPI_Cart_rank(ring, [0], rank)
+        call MPI_Allgatherv(one, 1, MPI_INTEGER, got, [1, 1], [0, 1], MPI_INTEGER, ring)
+        call MPI_Alltoallw(one, [1, 1], [0, 4], types, got, [1, 1], [0, 4], types, ring)
+        call MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, key, value)
+        call MPI_Comm_set_attr(ring, key, value)
+        call MPI_Comm_get_attr(ring, key, value, found)
+        call MPI_Finalize()
+        end""")
+    run("mpifort", source, "-o", lab.folder / "counts")
+    result = lab.measure("mpirun", "-n", 2, TARE, "run", lab.folder / "counts")
+    assert {name: calls for name, calls in result.calls.items() if name.startswith("MPI_")} \
+        == dict.fromkeys(re.findall(r"call (\w+)", source.read_text()), 2)
+
+
+def test_traffic_with_a_spawned_job_is_said_to_be_missing(lab):
+    source = lab.write("spawn.c", """
+        #include <mpi.h>
+        int main(int count, char **words) {
+            MPI_Comm other, both;
+            MPI_Init(0, 0);
+            MPI_Comm_get_parent(&other);
+            const int is_child = other != MPI_COMM_NULL;
+            if (!is_child) MPI_Comm_spawn(words[0], 0, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other, 0);
+            MPI_Sendrecv_replace(&count, 1, MPI_INT, 0, 0, 0, 0, other, MPI_STATUS_IGNORE);
+            MPI_Intercomm_merge(other, is_child, &both), MPI_Barrier(both), MPI_Comm_free(&both);
+            MPI_Comm_disconnect(&other);
+            MPI_Finalize();
+        }""")
+    run("mpirun", "-n", 1, lab.build(source, "-O1", compiler="mpicc"), cwd=lab.folder)
+    runs = list(lab.folder.glob("tare-*"))
+    assert len(runs) == 2
+    for folder in runs:
+        tare("check", folder)
+        assert any("traffic with ranks of other jobs" in note for note in report(folder)["notes"])
+
+
+def test_many_pending_receives_complete_in_any_order(lab):
+    source = lab.write("pending.c", """
+        #include <mpi.h>
+        enum { COUNT = 30000 };
+        MPI_Request requests[COUNT];
+        int main(void) {
+            MPI_Init(0, 0);
+            for (int i = 0; i < COUNT; i++) {
+                MPI_Irecv(0, 0, MPI_INT, MPI_ANY_SOURCE, i % 2 ? MPI_ANY_TAG : i % 7, MPI_COMM_WORLD, requests + i);
+                MPI_Send(0, 0, MPI_INT, 0, i % 7, MPI_COMM_WORLD);
+            }
+            for (long i = COUNT; i-- > 0;) MPI_Wait(requests + i * 7 % COUNT, MPI_STATUS_IGNORE);
+            MPI_Finalize();
+        }""")
+    lab.run("mpirun", "-n", 1, lab.build(source, "-O1", compiler="mpicc"))
+    assert pairs_of_the_replay(lab.last)[0] == [(0, i * 7 % 30000) for i in reversed(range(30000))]
 
 
 @up_to_three_tries
@@ -252,6 +330,29 @@ def test_untied_tasks_and_cancelled_constructs(lab, mode, threads):
     assert result.calls["!$omp task @tasks.c:30"] == int(lab.output.stdout) < 5000
     assert [(name, path["calls"]) for name, path in result.paths.items() if name.endswith("after")] \
         == [("main/!$omp parallel @tasks.c:18/after", 2 * threads)]
+
+
+@up_to_three_tries
+def test_the_body_of_a_construct_is_the_users_time(lab):
+    source = lab.write("bodies.c", """
+        #include <unistd.h>
+        int main(void) {
+            #pragma omp parallel num_threads(2)
+            {
+                #pragma omp cancel parallel if (0)
+                #pragma omp for
+                for (int i = 0; i < 2; i++) usleep(100000);
+                #pragma omp task
+                usleep(100000);
+                #pragma omp barrier
+            }
+        }""")
+    result = lab.measure(lab.build(source, "-O2", "-fopenmp"))
+    assert result.calls["!$omp barrier @bodies.c:11"] == 2
+    with timing():
+        assert result["efficiency"]["parallel"] > 0.85
+        assert sum(site["seconds"] for site in result["call_sites"]) < DELAY / 2
+        assert all(thread["seconds_by_kind"]["openmp"] < DELAY / 4 for thread in result["threads"])
 
 
 def test_workers_start_at_the_parallel_region(lab):

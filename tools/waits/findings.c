@@ -1,4 +1,4 @@
-// Puts the waits that matter into sentences. Those of one pattern at one line, with the same callers and main
+// Puts the waits that matter into sentences. Those of one call at one line, with the same callers and main
 // cause, make one finding, whoever waits. Those that are too small alone get another chance together.
 #include "waits/walk.h"
 

@@ -14,7 +14,7 @@ GArray *merge_rows(const GArray *rows, unsigned by) {
     g_autoptr(GHashTable) index = new_row_index();
     TARE_FOR_EACH (const struct wait_row, row, rows) {
         struct wait_row *sum =
-            OBTAIN(sums, index, struct wait_row, "%p %p %p %p",
+            OBTAIN(sums, index, struct wait_row, "%u %p %p %p %p", by & BY_PATTERN ? row->pattern : 0,
                    by & BY_THREAD ? tare_pair(row->rank, row->thread) : NULL,
                    by & BY_SITE ? (void *)row->site : NULL, by & BY_CALLERS ? row->callers : NULL,
                    by & BY_CAUSE ? (void *)row->main_cause : NULL);

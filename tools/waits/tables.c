@@ -76,7 +76,8 @@ static json_t *describe_group(const void *report, const void *row) {
 struct listing group_waits(const Report *report, struct listing table) {
     if (table.describe != describe_wait && table.describe != describe_cause)
         return table;
-    return (struct listing){table.key, merge_rows(table.rows, BY_SITE | BY_CALLERS), describe_group, report};
+    return (struct listing){table.key, merge_rows(table.rows, BY_SITE | BY_PATTERN | BY_CALLERS),
+                            describe_group, report};
 }
 
 static bool is_shown(const Report *report, double seconds) {
@@ -87,7 +88,7 @@ void print_waits(const Report *report) {
     if (!report->waits)
         return;
     const char *who = report->summary->run->ranks > 1 ? "Ranks" : "Threads";
-    const GArray *waits = merge_rows(report->waits->waits, BY_SITE | BY_CALLERS),
+    const GArray *waits = merge_rows(report->waits->waits, BY_SITE | BY_PATTERN | BY_CALLERS),
                  *causes = merge_rows(report->waits->causes, BY_SITE);
     struct table *table = new_table(format("Time|<Pattern|<%s|<Call|*Function|<Source", who));
     FOR_EACH_SHOWN (struct wait_row, row, waits, report->most_rows)

@@ -35,7 +35,7 @@ struct wait_row {
     double excess; // how much longer a culprit took there than the waiter, or the critical path than the mean
     uint32_t rank, thread;
     bool is_device;
-    uint64_t site; // stands for the place; for a wait, with its pattern and call
+    uint64_t site; // stands for the place; for a wait, with its call
     GArray *parts; // of merged rows, largest first
     // The rest is of a wait.
     enum pattern pattern;
@@ -67,7 +67,7 @@ static inline struct wait_row *wait_row_at(const GArray *rows, uint32_t index) {
     return &g_array_index(rows, struct wait_row, index);
 }
 double seconds_of(const GArray *rows);
-enum { BY_THREAD = 1, BY_SITE = 2, BY_CALLERS = 4, BY_CAUSE = 8 };
+enum { BY_THREAD = 1, BY_SITE = 2, BY_PATTERN = 4, BY_CALLERS = 8, BY_CAUSE = 16 };
 // One row for all that are alike in these respects, largest first. It is their largest, with the times of
 // all.
 GArray *merge_rows(const GArray *rows, unsigned by);

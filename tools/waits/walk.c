@@ -39,7 +39,8 @@ struct thread_walk {
     } last_met[RECENT_PARTNERS];             // one that was displaced counts as last met with all
     struct recent_wait recent[RECENT_WAITS]; // a ring
     uint32_t recent_end;
-    bool is_selected;
+    bool is_selected, has_forked;
+    bool is_idle_outside; // of all regions, as a device and a team's worker are
 };
 
 // Each moment lies at random in its slice of the run, so that it does not keep step with the program.
@@ -92,9 +93,12 @@ static uint32_t function_of(const struct walk *walk, const struct tare_open_regi
 }
 
 // Work in the body of a construct is that of the function around it.
-static uint32_t shown_for(const struct walk *walk, const struct tare_open_region *open) {
-    const bool is_body = region_in(walk, open->region)->class == TARE_CLASS_BODY;
-    return is_body && function_of(walk, open) != TARE_NONE ? function_of(walk, open) : open->region;
+static uint32_t shown_for(const struct thread_walk *self, const struct tare_open_region *open) {
+    if (open->region == TARE_NONE)
+        return self->is_idle_outside ? TARE_NONE : self->walk->outside;
+    const bool is_body = region_in(self->walk, open->region)->class == TARE_CLASS_BODY;
+    return is_body && function_of(self->walk, open) != TARE_NONE ? function_of(self->walk, open)
+                                                                 : open->region;
 }
 
 // Moves the start or the end of the totals to an edge of the selected time, which comes before this event.
@@ -142,8 +146,8 @@ static void pass_time(struct tare_replay_location *location, const struct tare_e
     const bool is_useful = tare_is_useful(region);
     const uint64_t ticks = event->raw_time - self->time;
     if (self->next_moment_time < event->raw_time)
-        pass_moments(location, event->raw_time, shown_for(self->walk, open));
-    if (is_useful && open->region != TARE_NONE && !totals->to)
+        pass_moments(location, event->raw_time, shown_for(self, open));
+    if (is_useful && (open->region != TARE_NONE || !self->is_idle_outside) && !totals->to)
         totals->useful += selected(self, self->time, event->raw_time);
     if (self->walk->selection->has_window && !totals->to)
         cut_totals(self, event->raw_time, is_useful);
@@ -163,6 +167,21 @@ static void end_totals(struct thread_walk *self) {
         self->track->totals.to = self->time;
         self->track->totals.ideal_to = self->ideal;
     }
+}
+
+static void take_operation(struct tare_replay_location *location, const struct tare_operation *operation) {
+    struct thread_walk *self = location->data;
+    if (operation->kind == TARE_POLLED)
+        take_back_work(
+            location,
+            (uint64_t)MIN((double)operation->id * 1e-9 * self->walk->archive->ticks_per_second, 9e18));
+    else if (operation->kind == TARE_CALL_SITE)
+        g_hash_table_insert(self->call_sites, GUINT_TO_POINTER(tare_top(location->follower)->region),
+                            (void *)operation->id);
+    else if (operation->kind == TARE_FORK)
+        self->has_forked = true;
+    else if (operation->kind == TARE_TEAM_BEGIN)
+        self->is_idle_outside |= !self->has_forked;
 }
 
 static void take_event(struct tare_replay_location *location, const struct tare_event *event) {
@@ -195,11 +214,8 @@ static void take_event(struct tare_replay_location *location, const struct tare_
                 .first_moment = totals->first_moment, .from = self->time, .ideal_from = self->ideal};
     } else if (event->kind == TARE_EVENT_STOP) {
         end_totals(self);
-    } else if (event->kind == TARE_EVENT_OPERATION && event->operation.kind == TARE_POLLED) {
-        const double ticks = (double)event->operation.id * 1e-9 * self->walk->archive->ticks_per_second;
-        take_back_work(location, (uint64_t)MIN(ticks, 9e18));
-    } else if (event->kind == TARE_EVENT_OPERATION && event->operation.kind == TARE_CALL_SITE) {
-        g_hash_table_insert(self->call_sites, GUINT_TO_POINTER(top->region), (void *)event->operation.id);
+    } else if (event->kind == TARE_EVENT_OPERATION) {
+        take_operation(location, &event->operation);
     }
 }
 
@@ -282,7 +298,7 @@ static void charge(struct tare_replay_location *location, const struct tare_depe
         return;
     *from = MAX(start, arrival);
     if (self->next_moment_time < arrival) {
-        pass_moments(location, start, shown_for(self->walk, tare_top(location->follower)));
+        pass_moments(location, start, shown_for(self, tare_top(location->follower)));
         pass_moments(location, arrival, WAITS_FOR | partner);
     }
     location->context = dependency->partner.context;
@@ -379,6 +395,7 @@ static uint64_t take_sync(struct tare_replay_location *location, const struct ta
 static struct tare_stream *open_location(struct tare_replay_location *location) {
     struct thread_walk *self = location->data;
     location->context = TARE_NONE;
+    self->is_idle_outside = tare_archive_location(self->walk->archive, self->index)->is_device;
     self->is_selected = selects_rank(self->walk->selection, location->rank);
     self->wait_numbers = tare_pair_table_new(NULL);
     self->call_sites = g_hash_table_new(NULL, NULL);
@@ -438,6 +455,8 @@ void walk_archive(struct walk *walk, const struct tare_team *team) {
     if (walk->wants_causes && team->rank == 0 && isatty(STDERR_FILENO))
         walk->next_progress = g_get_monotonic_time() + G_USEC_PER_SEC;
     walk->moment_count = walk->wants_causes ? CLAMP(ALL_MOMENTS / count, FEWEST_MOMENTS, MOST_MOMENTS) : 0;
+    const struct tare_region outside = {"(uninstrumented code)", "", "", .kind = TARE_REGION_OTHER};
+    walk->outside = walk->wants_causes ? tare_add_region(&walk->archive->definitions, outside) : TARE_NONE;
     walk->tracks = g_new(struct track, count);
     for (uint32_t i = count; i-- > 0;) {
         walk->tracks[i] = (struct track){.waits = NEW_ROWS(struct wait),

@@ -47,6 +47,7 @@ struct walk {
 
     struct track *tracks;                   // one for each location
     uint32_t moment_count, *first_location; // the latter by rank
+    uint32_t outside;                       // a region for the time outside all others
     uint64_t from, to;                      // the selected time
     int64_t next_progress;                  // 0 if none is shown
 };
