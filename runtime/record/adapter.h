@@ -1,11 +1,14 @@
 // What an adapter uses to translate a programming model into regions and operations. Adapters that need a
 // library, such as MPI's, are modules that the runtime loads only into programs that have it.
-// All of these keep errno.
+// All of these keep errno. The maps and memory of map.h and system.h are only for adapters inside the
+// runtime.
 #ifndef TARE_RECORD_ADAPTER_H
 #define TARE_RECORD_ADAPTER_H
 
 #include "record/binding.h"
 #include "record/lifetime.h"
+#include "record/map.h"
+#include "record/system.h"
 #include "spool/format.h"
 #include "spool/operation.h"
 

@@ -112,5 +112,5 @@ void end_collective(struct call *call, int result, const struct request *collect
         signal_neighbours(call, collective, TARE_AWAIT);
     }
     operation.kind = TARE_COLLECTIVE_END;
-    after(call, operation);
+    leave_with(call, operation);
 }

@@ -3,7 +3,7 @@
 #include "adapters/mpi/mpi_adapter.h"
 
 static const struct communicator unknown = {.scope = TARE_NONE};
-static struct communicator world = {.scope = TARE_NONE};
+struct communicator world = {.scope = TARE_NONE};
 static MPI_Group world_group;
 static bool started;
 
@@ -126,9 +126,7 @@ void start_communicators(void) {
     started = true;
 }
 
-const struct communicator *communicator_of(MPI_Comm handle) {
-    if (handle == MPI_COMM_WORLD)
-        return &world;
+const struct communicator *find_communicator(MPI_Comm handle) {
     if (!started || !handle || handle == MPI_COMM_NULL)
         return &unknown;
     const struct communicator *known = recall(COMMUNICATORS, HANDLE(handle));

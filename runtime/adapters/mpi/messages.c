@@ -24,39 +24,28 @@ uint64_t bytes_in(const MPI_Status *status) {
     return bytes > 0 ? (uint64_t)bytes : 0;
 }
 
-struct tare_operation message(int count, MPI_Datatype type, int peer, int tag, MPI_Comm handle,
-                              bool synchronous) {
-    const struct communicator *communicator = communicator_of(handle);
-    const bool exists = peer == MPI_ANY_SOURCE || (peer >= 0 && peer < communicator->peers);
-    return (struct tare_operation){.level = synchronous ? TARE_SYNCHRONOUS : 0,
-                                   .scope = exists ? communicator->scope : TARE_NONE,
-                                   .peer = peer == MPI_ANY_SOURCE ? TARE_NONE : (uint32_t)peer,
-                                   .tag = tag == MPI_ANY_TAG ? TARE_NONE : (uint32_t)tag,
-                                   .bytes = size_of(count, type)};
-}
-
-void sending(struct call *call, struct tare_operation message) {
-    message.kind = TARE_SEND;
-    if (message.scope != TARE_NONE)
-        before(call, message);
-}
-
 // Source and tag come from the status, since the call may have had wildcards.
+static inline struct tare_operation receipt(uint8_t kind, uint32_t scope, uint64_t id,
+                                            const MPI_Status *status) {
+    return (struct tare_operation){.kind = kind,
+                                   .scope = scope,
+                                   .peer = (uint32_t)status->MPI_SOURCE,
+                                   .tag = (uint32_t)status->MPI_TAG,
+                                   .bytes = bytes_in(status),
+                                   .id = id};
+}
+
 void finish_receive(struct call *call, struct tare_operation message, uint8_t kind,
                     const MPI_Status *status) {
     if (message.scope != TARE_NONE && status->MPI_SOURCE >= 0)
-        after(call, (struct tare_operation){.kind = kind,
-                                            .scope = message.scope,
-                                            .peer = (uint32_t)status->MPI_SOURCE,
-                                            .tag = (uint32_t)status->MPI_TAG,
-                                            .bytes = bytes_in(status),
-                                            .id = message.id});
+        after(call, receipt(kind, message.scope, message.id, status));
 }
 
 void received(struct call *call, int result, MPI_Comm communicator, const MPI_Status *status) {
-    if (call->token && took_place(result))
-        finish_receive(call, (struct tare_operation){.scope = communicator_of(communicator)->scope},
-                       TARE_RECV, status);
+    const uint32_t scope =
+        call->token && took_place(result) ? communicator_of(communicator)->scope : TARE_NONE;
+    if (scope != TARE_NONE && status->MPI_SOURCE >= 0)
+        leave_with(call, receipt(TARE_RECV, scope, 0, status));
 }
 
 void probed(struct call *call, MPI_Comm communicator, const MPI_Status *status, const MPI_Message *matched) {

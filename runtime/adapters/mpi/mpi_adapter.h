@@ -43,7 +43,11 @@ struct communicator {
     uint32_t neighbour_requests;
 };
 void start_communicators(void);
-const struct communicator *communicator_of(MPI_Comm handle);
+extern struct communicator world;
+const struct communicator *find_communicator(MPI_Comm handle);
+static inline const struct communicator *communicator_of(MPI_Comm handle) {
+    return handle == MPI_COMM_WORLD ? &world : find_communicator(handle);
+}
 // A collective that makes or frees a handle. `created` is a new communicator's scope, or TARE_NONE.
 void record_handle_change(struct call *call, uint32_t among, OTF2_CollectiveOp kind, uint32_t created);
 // `among` is the communicator whose members all make this call.
@@ -81,9 +85,24 @@ static inline bool took_place(int result) {
 uint64_t size_of(int count, MPI_Datatype type);
 uint64_t bytes_in(const MPI_Status *status);
 // Its scope is TARE_NONE if there is nothing to record.
-struct tare_operation message(int count, MPI_Datatype type, int peer, int tag, MPI_Comm communicator,
-                              bool synchronous);
-void sending(struct call *call, struct tare_operation message);
+static inline struct tare_operation message(int count, MPI_Datatype type, int peer, int tag, MPI_Comm handle,
+                                            bool synchronous) {
+    const struct communicator *communicator = communicator_of(handle);
+    const bool exists = peer == MPI_ANY_SOURCE || (peer >= 0 && peer < communicator->peers);
+    return (struct tare_operation){.level = synchronous ? TARE_SYNCHRONOUS : 0,
+                                   .scope = exists ? communicator->scope : TARE_NONE,
+                                   .peer = peer == MPI_ANY_SOURCE ? TARE_NONE : (uint32_t)peer,
+                                   .tag = tag == MPI_ANY_TAG ? TARE_NONE : (uint32_t)tag,
+                                   .bytes = size_of(count, type)};
+}
+
+static inline void sending(struct call *call, struct tare_operation message) {
+    message.kind = TARE_SEND;
+    if (message.scope != TARE_NONE)
+        before(call, message);
+}
+
+// This leaves the call.
 void received(struct call *call, int result, MPI_Comm communicator, const MPI_Status *status);
 void finish_receive(struct call *call, struct tare_operation message, uint8_t kind, const MPI_Status *status);
 // A matched probe counts as posting the receive. `take_probed` returns that record; its id is 0 if there is

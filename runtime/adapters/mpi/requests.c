@@ -186,6 +186,10 @@ void completed(struct call *call, struct waiting *waiting, int result, int count
 
 // A test of requests that are already done succeeds, but is no more news than one that fails.
 void tested(struct call *call, struct waiting *waiting, int result, int count, const int *indices) {
+    if (!count && result == MPI_SUCCESS && !waiting->allocated) { // as most tests end
+        end_poll(call, false);
+        return;
+    }
     bool has_news = false;
     for (int i = 0; i < count && i < waiting->count && !has_news; i++) {
         const MPI_Request *handle = result_at(waiting, indices, i);

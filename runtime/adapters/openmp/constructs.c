@@ -1,6 +1,4 @@
 #include "adapters/openmp/constructs.h"
-#include "record/map.h"
-#include "record/system.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

@@ -3,7 +3,6 @@
 #define TARE_ADAPTERS_OPENMP_CONSTRUCTS_H
 
 #include "record/adapter.h"
-#include "record/system.h"
 
 // Identifier, name, role, class. The names are Score-P's, by which Scalasca knows them.
 // clang-format off

@@ -4,7 +4,6 @@
 
 #include "adapters/openmp/constructs.h"
 #include "adapters/pthread/locks.h"
-#include "record/system.h"
 
 #include <omp-tools.h>
 

@@ -72,11 +72,15 @@ static void leave_task(struct membership *membership, bool is_complete) {
     record(TARE_TASK_SWITCH, membership, membership->task = task->outer);
 }
 
-void return_to_task(const ompt_data_t *current) {
-    struct membership *membership = own_membership();
-    const struct running_task *running = membership ? running_task(membership) : NULL;
+static inline void return_within(struct membership *membership, const ompt_data_t *current) {
+    const struct running_task *running = running_task(membership);
     if (running && running->interrupted == current && running->data != current)
         leave_task(membership, false);
+}
+
+void return_to_task(const ompt_data_t *current) {
+    if (own_membership())
+        return_within(own_membership(), current);
 }
 
 static void enter_task(struct membership *membership, ompt_data_t *data, const ompt_data_t *interrupted) {
@@ -109,7 +113,7 @@ static void on_schedule(ompt_data_t *prior, ompt_task_status_t status, ompt_data
         status == ompt_task_complete || status == ompt_task_cancel || status == ompt_task_detach;
     if (!membership || (!ends && status != ompt_task_switch && status != ompt_task_yield))
         return;
-    return_to_task(prior);
+    return_within(membership, prior);
     // Going back to the task that it interrupted, without being complete, is how an untied task is suspended.
     const struct running_task *running = running_task(membership);
     if (running && running->data == prior && (ends || next == running->interrupted))

@@ -1,6 +1,5 @@
 // Parallel regions, work sharing and barriers.
 #include "adapters/openmp/ompt.h"
-#include "record/map.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -50,11 +49,15 @@ static struct team_scope *scope_of(const struct team *team, uint32_t size, uint3
 
 static void on_parallel_begin(ompt_data_t *task, const ompt_frame_t *frame, ompt_data_t *parallel,
                               unsigned requested, int flags, const void *return_address) {
-    tare_start_thread(TARE_NONE);
+    bool is_recording = tare_is_recording();
+    if (!is_recording) {
+        tare_start_thread(TARE_NONE);
+        is_recording = tare_is_recording();
+    }
     struct thread_state *state = own_state();
     struct place *place = place_of(return_address);
     parallel->value = 0;
-    if (!state || state->team_count >= MOST_TEAMS || !tare_is_recording())
+    if (!state || state->team_count >= MOST_TEAMS || !is_recording)
         return;
     struct team *team = &state->forked[state->team_count];
     parallel->value = ++state->fork_count << ADDRESS_BITS | (uintptr_t)team;
@@ -78,7 +81,8 @@ static void on_parallel_end(ompt_data_t *parallel, ompt_data_t *task, int flags,
 
 static void begin_membership(struct thread_state *state, uint64_t data, uint32_t size, uint32_t index) {
     const struct team *team = (const void *)(data << (64 - ADDRESS_BITS) >> (64 - ADDRESS_BITS));
-    tare_start_thread(TARE_NONE);
+    if (index || !team) // else it has forked the team
+        tare_start_thread(TARE_NONE);
     if (state->team_count++ >= MOST_TEAMS)
         return;
     struct membership *membership = &state->teams[state->team_count - 1];
@@ -123,7 +127,8 @@ static void end_membership(struct thread_state *state) {
     state->running_count = membership->running_count;
     while (state->open_count > membership->open_count)
         close_construct(true);
-    tare_discontinue(membership->continuation);
+    if (membership->continuation)
+        tare_discontinue(membership->continuation);
     tare_operate(&(struct tare_operation){.kind = TARE_TEAM_END, .scope = membership->scope});
 }
 
@@ -147,7 +152,7 @@ static struct place *note_place(const void *return_address) {
 }
 
 // The end of a loop or of sections is not reported if they are cancelled. Then their barrier ends them.
-static void set_in_loop(bool is_in_loop) {
+static inline __attribute__((always_inline)) void set_in_loop(bool is_in_loop) {
     struct membership *membership = own_membership();
     if (!own_state())
         return;
@@ -220,7 +225,8 @@ static void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, omp
                     ompt_data_t *task, const void *return_address) {
     if (endpoint != ompt_scope_begin) {
         const bool is_last = own_membership() && kind == ompt_sync_region_barrier_implicit_parallel;
-        return_to_task(task);
+        if (openmp_state && openmp_state->running_count)
+            return_to_task(task);
         if (is_last)
             date_end(own_membership());
         close_construct(is_last);

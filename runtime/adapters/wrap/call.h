@@ -5,6 +5,7 @@
 #include "record/adapter.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 struct call {
     struct tare_call *region;
@@ -16,12 +17,21 @@ struct call {
 };
 
 // A site is recorded only if it is not that of the thread's last call of the region.
-static inline void note_call_site(const struct call *call) {
+static inline __attribute__((always_inline)) void note_call_site(const struct call *call) {
     const uint64_t site_and_thread = call->site ? call->site + (uintptr_t)&tare_call_site : 0;
     if (atomic_load_explicit(call->last_site, memory_order_relaxed) == site_and_thread || !call->token)
         return;
     atomic_store_explicit(call->last_site, site_and_thread, memory_order_relaxed);
     tare_operate(&(struct tare_operation){.kind = TARE_CALL_SITE, .scope = TARE_NONE, .id = call->site});
+}
+
+static inline __attribute__((always_inline)) void take_call_site(struct call *call,
+                                                                 _Atomic uint64_t *last_site) {
+    call->site = tare_call_site;
+    call->last_site = last_site;
+    tare_call_site = 0; // the next call may come from code without the flag
+    if (call->token)
+        note_call_site(call);
 }
 
 // polls.c. A failed poll is only counted; the time that the thread is idle is recorded in sums.
@@ -51,10 +61,9 @@ static inline __attribute__((always_inline)) uintptr_t enter_plainly(struct tare
 #define WRAP_ENTER(name, role, class, manner)                                                                \
     static struct tare_call region = WRAP_REGION(name, WRAP_KIND, role, TARE_CLASS_##class);                 \
     static _Atomic uint64_t last_site;                                                                       \
-    struct call call = {                                                                                     \
-        .region = &region, .token = WRAP_TOKEN_##manner, .site = tare_call_site, .last_site = &last_site};   \
-    tare_call_site = 0; /* the next call may come from code without the flag */                              \
-    note_call_site(&call)
+    struct call call = {.region = &region, .token = WRAP_TOKEN_##manner};                                    \
+    if (strcmp(#manner, "cheap") != 0)                                                                       \
+    take_call_site(&call, &last_site)
 // For a group of a rule's pattern, as a string.
 #define IS_GIVEN(part) (sizeof(part) > 1)
 #define WRAP_LEAVE() (call.token ? tare_call_leave(call.token, call.stamped) : (void)0)

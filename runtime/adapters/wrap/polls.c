@@ -21,8 +21,8 @@ struct usage {
 
 static _Thread_local struct streak {
     struct tare_call *region;
-    uint64_t tight, window; // in ticks, like all that follows
-    uint64_t start, end;    // of what has not been reported; `end` is 0 outside a streak
+    uint64_t tight, stall, window; // in ticks, like all that follows
+    uint64_t start, end;           // of what has not been reported; `end` is 0 outside a streak
     uint64_t idle, in_polls;
     bool has_worked;
     struct usage usage;
@@ -113,6 +113,7 @@ static void note_failure(struct streak *own, const struct call *call) {
         if (!has_polled)
             has_polled = true;
         own->tight = tare_ticks_in(TIGHT);
+        own->stall = tare_ticks_in(SWITCH);
         own->window = tare_ticks_in(WINDOW);
         own->start = call->poll_start;
         if (now - own->usage.time > RECENT / TIGHT * own->tight)
@@ -122,7 +123,7 @@ static void note_failure(struct streak *own, const struct call *call) {
     own->end = now;
     own->in_polls += ticks;
     own->spinning += ticks;
-    own->stalled += ticks > SWITCH / TIGHT * own->tight ? ticks : 0;
+    own->stalled += ticks > own->stall ? ticks : 0;
     own->failures++;
     tare_call_count(call->region);
 }
@@ -138,15 +139,17 @@ static uint64_t end_streak(struct streak *own, uint64_t now) {
     return own->start;
 }
 
-void end_poll(struct call *call, bool succeeded) {
-    struct streak *own = &streak;
-    if (!succeeded) {
-        note_failure(own, call);
-        return;
-    }
+__attribute__((noinline)) static void note_success(struct streak *own, struct call *call) {
     call->token =
         tare_call_enter_since(call->region, own->end ? end_streak(own, call->poll_start) : call->poll_start);
     note_call_site(call);
+}
+
+void end_poll(struct call *call, bool succeeded) {
+    if (succeeded)
+        note_success(&streak, call);
+    else
+        note_failure(&streak, call);
 }
 
 void end_polling(void) {
