@@ -95,7 +95,8 @@ static void check_operation(struct tare_replay_location *location, const struct 
     const bool has_peer = operation->kind == TARE_SEND || operation->kind == TARE_ISEND ||
                           operation->kind == TARE_RECV || operation->kind == TARE_IRECV ||
                           (operation->kind >= TARE_PUT && operation->kind <= TARE_ATOMIC);
-    if (has_peer && tare_replay_peer(location, operation) == TARE_NONE)
+    if (has_peer &&
+        tare_rank_of_peer(&state->checker->archive.definitions, location->rank, operation) == TARE_NONE)
         FLAW(location, "a transfer names rank %u, which its communicator does not have", operation->peer);
     if (has_peer && operation->kind < TARE_PUT && operation->tag == COARRAY_SYNC_TAG)
         state->checker->stop_notices += operation->kind <= TARE_ISEND ? 1 : -1;

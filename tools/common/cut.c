@@ -240,7 +240,7 @@ Cut *open_cut(const char *name, const struct selection *selection) {
     require(cut->locations->len, "%s has %s", anchor,
             selection->ranks ? "none of these ranks" : "no threads");
     select_ticks(selection, archive, &cut->from, &cut->to);
-    init_partners(&cut->partners, &archive->definitions, selection);
+    cut->partners = (struct partners){.definitions = &archive->definitions, selection};
     TARE_FOR_EACH (const uint32_t, location, cut->locations)
         survey_location(cut, surveyed, *location);
     settle_partners(&cut->partners, cut->to != UINT64_MAX);

@@ -13,50 +13,30 @@ struct series {
     struct member members[2]; // the second receives, joins or awaits
 };
 
-void init_partners(struct partners *partners, const struct tare_definitions *definitions,
-                   const struct selection *selection) {
-    *partners = (struct partners){
-        .definitions = definitions,
-        .selection = selection,
-        .series = g_hash_table_new_full(tare_hash_channel, tare_is_same_channel, g_free, NULL)};
-}
-
-void clear_partners(struct partners *partners) {
-    g_clear_pointer(&partners->series, g_hash_table_unref);
-}
-
 static bool is_taker(uint8_t kind) {
     return kind == TARE_RECV || kind == TARE_IRECV || kind == TARE_PROBE || kind == TARE_THREAD_BEGIN ||
            kind == TARE_THREAD_WAIT || kind == TARE_AWAIT;
 }
 
-static uint32_t count_members(const struct partners *partners, enum tare_channel_family family,
-                              const struct tare_operation *operation) {
-    const struct tare_scope *scope = tare_scope_members(partners->definitions, operation->scope);
-    uint32_t selected = 0;
-    switch (family) {
-    case TARE_COLLECTIVES:
-        for (uint32_t i = 0; i < scope->size; i++)
-            selected += selects_rank(partners->selection, scope->members[i]);
-        return selected;
-    case TARE_TEAMS:
+static uint32_t count_members(const struct partners *partners, struct tare_channel channel,
+                              uint32_t barrier_size) {
+    const struct tare_scope *scope = tare_scope_members(partners->definitions, channel.scope);
+    if (channel.family == TARE_COLLECTIVES)
+        return (uint32_t)SUM(i, scope->size, selects_rank(partners->selection, scope->members[i]));
+    if (channel.family == TARE_TEAMS)
         return scope ? scope->size : 0;
-    case TARE_BARRIERS:
-        return operation->peer;
-    default:
-        return 2;
-    }
+    return channel.family == TARE_BARRIERS ? barrier_size : 2;
 }
 
 static struct series *series_of(struct partners *partners, struct tare_channel channel,
-                                const struct tare_operation *operation) {
+                                uint32_t barrier_size) {
     if (channel.family == TARE_LOCKS) // its records carry their place in the series
         channel.id >>= 32;
     struct series *series = g_hash_table_lookup(partners->series, &channel);
     if (!series) {
-        const struct series fresh = {channel, count_members(partners, channel.family, operation),
-                                     .end = UINT64_MAX, .members = {{.who = TARE_NONE}, {.who = TARE_NONE}}};
-        g_hash_table_add(partners->series, series = g_memdup2(&fresh, sizeof fresh));
+        series = NEW(struct series, channel, count_members(partners, channel, barrier_size),
+                     .end = UINT64_MAX, .members = {{.who = TARE_NONE}, {.who = TARE_NONE}});
+        g_hash_table_add(partners->series, series);
     }
     return series;
 }
@@ -81,27 +61,24 @@ static struct member *member_of(const struct partners *partners, struct series *
 }
 
 static void claim(void *partners, struct tare_receive *receive) {
-    struct series *series =
-        series_of(partners, receive->channel, &(struct tare_operation){.scope = TARE_NONE});
-    receive->posted = member_of(partners, series, TARE_IRECV)->begun++;
+    receive->posted = member_of(partners, series_of(partners, receive->channel, 0), TARE_IRECV)->begun++;
 }
 
 void begin_location(struct partners *partners, struct tare_archive *archive, uint32_t location) {
+    const struct tare_definitions *definitions = partners->definitions;
+    partners->series = partners->series ?: g_hash_table_new(tare_hash_channel, tare_is_same_channel);
     partners->location = tare_archive_location(archive, location);
-    partners->input = (struct tare_lookahead){.stream = tare_archive_stream(archive, location),
-                                              .counter_count = archive->definitions.counters->len};
-    partners->receives = (struct tare_receives){.definitions = partners->definitions,
-                                                .rank = partners->location->rank,
-                                                .open_locations = 2,
-                                                .claim = claim,
-                                                .context = partners};
+    partners->input =
+        (struct tare_lookahead){.stream = tare_archive_stream(archive, location), definitions->counters->len};
+    partners->receives =
+        (struct tare_receives){definitions, partners->location->rank, .open_locations = 2, claim, partners};
 }
 
 // A receive that has claimed a message and is still pending ends after the cut, and its series before it.
 static void end_before(void *key, G_GNUC_UNUSED void *value, void *partners) {
     const struct tare_receive *receive = key;
-    struct series *series = g_hash_table_lookup(((struct partners *)partners)->series, &receive->channel);
-    if (receive->is_claimed)
+    struct series *series = receive->is_claimed ? series_of(partners, receive->channel, 0) : NULL;
+    if (series)
         series->end = MIN(series->end, receive->posted);
 }
 
@@ -126,7 +103,7 @@ static struct series *find_place(struct partners *partners, const struct tare_op
         channel.family == TARE_COLLECTIVES && (!scope || scope->kind != TARE_SCOPE_COMMUNICATOR);
     if (channel.family == TARE_UNPAIRED || is_alone || kind == TARE_IRECV_REQUEST || channel.id == UINT64_MAX)
         return NULL;
-    struct series *series = series_of(partners, channel, operation);
+    struct series *series = series_of(partners, channel, operation->peer);
     struct member *member = member_of(partners, series, kind);
     *place = receive.is_claimed ? receive.posted : member->begun;
     member->begun += !receive.is_claimed && kind != TARE_PROBE && kind != TARE_TEAM_END;

@@ -8,6 +8,7 @@
 #include "trace/otf2/reader.h"
 #include "trace/replay/receives.h"
 
+// The caller sets the first two members, and zeroes the rest.
 struct partners {
     const struct tare_definitions *definitions;
     const struct selection *selection;
@@ -17,10 +18,6 @@ struct partners {
     struct tare_lookahead input;
     struct tare_receives receives;
 };
-
-void init_partners(struct partners *partners, const struct tare_definitions *definitions,
-                   const struct selection *selection);
-void clear_partners(struct partners *partners);
 
 // Both passes go through the locations in order, and read the events of each from `input`.
 void begin_location(struct partners *partners, struct tare_archive *archive, uint32_t location);

@@ -43,6 +43,10 @@ struct thread_walk {
     bool is_idle_outside; // of all regions, as a device and a team's worker are
 };
 
+static uint64_t ticks_in(const struct walk *walk, double seconds) {
+    return (uint64_t)MIN(seconds * walk->archive->ticks_per_second, 9e18);
+}
+
 // Each moment lies at random in its slice of the run, so that it does not keep step with the program.
 static uint64_t time_of(const struct walk *walk, uint32_t moment) {
     const double within = (double)((moment + 1) * 0x9e3779b97f4a7c15u * (moment | 1) >> 40) / (1 << 24);
@@ -172,9 +176,7 @@ static void end_totals(struct thread_walk *self) {
 static void take_operation(struct tare_replay_location *location, const struct tare_operation *operation) {
     struct thread_walk *self = location->data;
     if (operation->kind == TARE_POLLED)
-        take_back_work(
-            location,
-            (uint64_t)MIN((double)operation->id * 1e-9 * self->walk->archive->ticks_per_second, 9e18));
+        take_back_work(location, ticks_in(self->walk, (double)operation->id * 1e-9));
     else if (operation->kind == TARE_CALL_SITE)
         g_hash_table_insert(self->call_sites, GUINT_TO_POINTER(tare_top(location->follower)->region),
                             (void *)operation->id);
@@ -364,9 +366,10 @@ static uint64_t take_sync(struct tare_replay_location *location, const struct ta
             poster = dependency;
         ideal = MAX(ideal, dependency->partner.time);
     }
-    // A program may also give up polling, and block in the next call.
     struct tare_open_region *call = tare_top(location->follower);
-    const uint32_t class = region_in(self->walk, call->region)->class;
+    const struct tare_region *region = region_in(self->walk, call->region);
+    const uint32_t class = region->class;
+    // A program may also give up polling, and block in the next call.
     const bool is_transfer = !last || last->kind == TARE_ON_MESSAGE;
     if (class != TARE_CLASS_POLLS && !(is_transfer && self->worked < self->polling.ticks / 8))
         self->polling.ticks = 0;
@@ -375,7 +378,7 @@ static uint64_t take_sync(struct tare_replay_location *location, const struct ta
         ideal = last->partner.time;
     }
     // A call may have waited before it ran a callback of the program's, such as the operator of a reduction.
-    if (last && call->interrupted && region_in(self->walk, call->region)->kind == TARE_REGION_MPI) {
+    if (last && call->interrupted && region->kind == TARE_REGION_MPI && class != TARE_CLASS_POLLS) {
         charge(location, last, pattern_of(last, class), &call->entered,
                MIN(last->partner.raw, call->interrupted));
         from = MAX(from, call->entered);
@@ -399,6 +402,7 @@ static struct tare_stream *open_location(struct tare_replay_location *location) 
     self->is_selected = selects_rank(self->walk->selection, location->rank);
     self->wait_numbers = tare_pair_table_new(NULL);
     self->call_sites = g_hash_table_new(NULL, NULL);
+    self->import = (struct tare_import){self->walk->archive, self->index, self->walk->profile, NULL};
     if (self->import.profile)
         tare_import_open(&self->import);
     return tare_archive_stream(self->walk->archive, self->index);
@@ -449,9 +453,8 @@ void walk_archive(struct walk *walk, const struct tare_team *team) {
     const uint32_t count = archive->locations->len;
     g_autofree uint32_t *first_location = walk->first_location = g_new(uint32_t, archive->rank_count);
     g_autofree struct thread_walk *threads = g_new(struct thread_walk, count);
-    const double to = walk->selection->to * archive->ticks_per_second;
-    walk->from = archive->origin + (uint64_t)MIN(walk->selection->from * archive->ticks_per_second, 9e18);
-    walk->to = to < 9e18 ? archive->origin + (uint64_t)to : UINT64_MAX;
+    walk->from = archive->origin + ticks_in(walk, walk->selection->from);
+    walk->to = archive->origin + MIN(ticks_in(walk, walk->selection->to), UINT64_MAX - archive->origin);
     if (walk->wants_causes && team->rank == 0 && isatty(STDERR_FILENO))
         walk->next_progress = g_get_monotonic_time() + G_USEC_PER_SEC;
     walk->moment_count = walk->wants_causes ? CLAMP(ALL_MOMENTS / count, FEWEST_MOMENTS, MOST_MOMENTS) : 0;
@@ -459,15 +462,9 @@ void walk_archive(struct walk *walk, const struct tare_team *team) {
     walk->outside = walk->wants_causes ? tare_add_region(&walk->archive->definitions, outside) : TARE_NONE;
     walk->tracks = g_new(struct track, count);
     for (uint32_t i = count; i-- > 0;) {
-        walk->tracks[i] = (struct track){.waits = NEW_ROWS(struct wait),
-                                         NEW_ROWS(uint32_t),
-                                         NEW_ROWS(struct stretch),
-                                         NEW_ROWS(struct moment)};
-        threads[i] = (struct thread_walk){walk,
-                                          &walk->tracks[i],
-                                          {walk->archive, i, walk->profile, NULL},
-                                          i,
-                                          .next_moment_time = UINT64_MAX};
+        walk->tracks[i] = (struct track){NEW_ROWS(struct wait), NEW_ROWS(uint32_t), NEW_ROWS(struct stretch),
+                                         .moments = NEW_ROWS(struct moment)};
+        threads[i] = (struct thread_walk){walk, &walk->tracks[i], .index = i, .next_moment_time = UINT64_MAX};
         first_location[tare_archive_location(walk->archive, i)->rank] = i;
     }
     static const struct tare_replay_client client = {

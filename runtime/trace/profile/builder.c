@@ -122,7 +122,8 @@ void tare_builder_put(struct tare_builder *builder, const struct tare_event *eve
                       struct tare_replay_location *location) {
     tare_fold(&builder->fold, &builder->handle, event);
     if (event->kind == TARE_EVENT_OPERATION)
-        tare_builder_add_traffic(builder, &event->operation, tare_replay_peer(location, &event->operation));
+        tare_builder_add_traffic(builder, &event->operation,
+                                 tare_rank_of_peer(builder->definitions, location->rank, &event->operation));
 }
 
 static gboolean list_traffic(G_GNUC_UNUSED void *key, void *traffic, void *list) {

@@ -10,10 +10,6 @@ struct tare_stamp tare_call_stamp(const struct walker *walker) {
                                location->thread,  location->context,  .known = true};
 }
 
-uint32_t tare_replay_peer(struct tare_replay_location *location, const struct tare_operation *operation) {
-    return tare_rank_of_peer(location->walker->replay->definitions, location->rank, operation);
-}
-
 static struct tare_channel channel_of(const struct walker *walker, const struct tare_operation *operation) {
     return tare_channel_of(walker->replay->definitions, walker->location->rank, operation);
 }
@@ -89,7 +85,8 @@ void tare_announce(struct walker *walker, const struct tare_event *event) {
         break;
     case TARE_PUT:
     case TARE_ATOMIC:
-        remember(walker, WRITES, 0, tare_replay_peer(walker->location, operation), 0);
+        remember(walker, WRITES, 0,
+                 tare_rank_of_peer(walker->replay->definitions, walker->location->rank, operation), 0);
         break;
     case TARE_FORK:
         walker->fork = restart_call(walker, event->raw_time, event->time);

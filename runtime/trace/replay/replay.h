@@ -88,6 +88,3 @@ struct tare_replay_totals tare_replay(const struct tare_team *team,
 
 // While the client is shown an event: on its clock, that event and all later ones come this much earlier.
 void tare_replay_skip(struct tare_replay_location *location, uint64_t ticks);
-
-// As tare_rank_of_peer.
-uint32_t tare_replay_peer(struct tare_replay_location *location, const struct tare_operation *operation);
