@@ -1,10 +1,11 @@
-"""The finish of a long run, which uses two cores."""
+"""The finish of a long run, which uses two cores, and of a wide one."""
 import os
 import resource
 import shutil
 
 import pytest
 
+from support.samples import peak_megabytes
 from support.tare import report, run, tare
 
 LONG = """
@@ -51,3 +52,24 @@ def test_a_trace_that_does_not_fit_leaves_the_spool(lab, limit):
     assert "too large" in failure.stderr and os.listdir(lab.last) == ["spool"]
     tare("recover", lab.last)
     assert report(lab.last / "traces.otf2").calls["leaf"] == 1_000_000
+
+
+WIDE = """
+#include <pthread.h>
+#include <signal.h>
+static pthread_barrier_t all;
+static pthread_t threads[1000];
+static void *meet(void *unused) { pthread_barrier_wait(&all); return unused; }
+int main(void) {
+    pthread_barrier_init(&all, 0, 1000);
+    for (int i = 0; i < 1000; i++) pthread_create(threads + i, 0, meet, 0);
+    for (int i = 0; i < 1000; i++) pthread_join(threads[i], 0);
+    raise(SIGKILL);
+}"""
+
+
+def test_short_threads_that_live_together_get_no_chunk_of_libotf2_each(lab):
+    lab.run(lab.build(lab.write("wide.c", WIDE), "-O2"), status=-9)
+    assert peak_megabytes("recover", lab.last) < 80  # a chunk has 256 KiB
+    tare("check", lab.last)
+    assert report(lab.last / "traces.otf2").calls["meet"] == 1000

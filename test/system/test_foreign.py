@@ -120,6 +120,20 @@ def test_samples_and_calls_with_calling_contexts(tmp_path):
     assert (result.calls["write"], result.calls["solve"]) == (1, 0)
 
 
+def test_samples_inside_a_call_leave_its_wait_whole(tmp_path):
+    with job(tmp_path, 2) as j:
+        world, timer = j.communicator([0, 1]), j.define.interrupt_generator("timer", InterruptGeneratorMode.TIME)
+        send, receive = (j.define.calling_context(j.region(name), None, None) for name in ("MPI_Send", "MPI_Recv"))
+        j.events[0].calling_context_enter(300, send, 2)
+        j.events[0].mpi_send(301, 1, world, 0, 8)
+        j.events[0].calling_context_leave(302, send)
+        j.events[1].calling_context_enter(100, receive, 2)
+        j.events[1].calling_context_sample(250, j.define.calling_context(j.region("poll"), None, receive), 2, timer)
+        j.events[1].mpi_recv(305, 0, world, 0, 8)
+        j.events[1].calling_context_leave(306, receive)
+    assert [(row["call"], row["seconds"]) for row in checked(tmp_path)["waits"]] == [("MPI_Recv", pytest.approx(0.2))]
+
+
 def test_tasks_that_interleave(tmp_path):
     with job(tmp_path) as j:
         j.define.group("threads", group_type=GroupType.COMM_LOCATIONS, paradigm=Paradigm.OPENMP, members=j.masters)
@@ -202,6 +216,10 @@ def program(begin, end):
     return write
 
 
+def never_left(j):
+    j.events[0].enter(1, j.region("100%s"))
+
+
 def stranger(j):
     j.events[0].mpi_send(1, 1, j.communicator([0], GroupFlag.GLOBAL_MEMBERS), 0, 8)
 
@@ -216,6 +234,7 @@ EVENTS, STREAM, PROCESS, ACCELERATOR = (CommFlag.CREATE_DESTROY_EVENTS, Location
     (communicator_events("comm_create", CommFlag.NONE, CollectiveOp.CREATE_HANDLE), "CREATE_DESTROY_EVENTS"),
     (communicator_events("comm_destroy", EVENTS, CollectiveOp.BARRIER), "outside a collective"),
     (window_without_flag, "CREATE_DESTROY_EVENTS"), (stranger, "names rank 1"),
+    (never_left, "100%s is never left"),
     (file_events(True, True), None), (file_events(True, False), "not issued"), (file_events(False, True), "no active"),
     (device(STREAM, ACCELERATOR, True), None), (device(STREAM, ACCELERATOR, False), "not created by a process"),
     (device(STREAM, PROCESS, False), "stream in the group of a process"),

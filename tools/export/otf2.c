@@ -3,7 +3,8 @@
 #include "common/cut.h"
 #include "common/text.h"
 #include "export/export.h"
-#include "trace/finish/unify.h"
+#include "trace/otf2/writer.h"
+#include "trace/spool/spool.h"
 
 #include <errno.h>
 
@@ -11,14 +12,13 @@ struct copy {
     Cut *cut;
     struct tare_unified *run;
     uint32_t *ranks, *scopes; // the new number of each; of a rank, TARE_NONE if it is left out
-    GPtrArray *peers;         // for each new scope, the new number of each old member within its group
+    uint32_t **peers;         // for each scope, the new number of each member within its group
     struct tare_location_writer *location;
     const struct tare_archive_location *source;
 };
 
 static void copy_members(const struct copy *copy, const struct tare_scope *old, struct tare_scope *scope) {
-    uint32_t *peers = g_new(uint32_t, old->size);
-    g_ptr_array_add(copy->peers, peers);
+    uint32_t *peers = copy->peers[old->key] = g_new(uint32_t, old->size);
     scope->members = g_new(uint32_t, old->size);
     scope->size = scope->first_group = 0;
     for (uint32_t i = 0; i < old->size; i++) {
@@ -46,7 +46,7 @@ static void copy_scopes(struct copy *copy) {
         if (!used[i])
             continue;
         struct tare_scope scope = *tare_scope(source, i);
-        copy->scopes[i] = copy->peers->len;
+        copy->scopes[i] = copy->run->definitions.scopes->len;
         copy_members(copy, tare_scope(source, i), &scope);
         scope.parent = scope.parent == TARE_NONE ? TARE_NONE : copy->scopes[scope.parent];
         scope.has_lifetime &= !copy->cut->selection->has_window && !copy->cut->selection->ranks;
@@ -61,14 +61,11 @@ static void copy_scopes(struct copy *copy) {
 static void renumber(const struct copy *copy, struct tare_operation *operation) {
     const struct tare_definitions *source = &copy->cut->archive->definitions;
     const uint32_t place = tare_place_of_peer(source, copy->source->rank, operation);
-    if (place != TARE_NONE) {
-        const uint32_t scope =
-            copy->scopes[tare_scope_members(source, operation->scope) - tare_scope(source, 0)];
-        operation->peer = ((const uint32_t *)copy->peers->pdata[scope])[place];
-    } else if ((operation->kind == TARE_SIGNAL || operation->kind == TARE_AWAIT) &&
-               operation->peer < copy->cut->archive->rank_count) {
+    if (place != TARE_NONE)
+        operation->peer = copy->peers[tare_scope_members(source, operation->scope)->key][place];
+    else if ((operation->kind == TARE_SIGNAL || operation->kind == TARE_AWAIT) &&
+             operation->peer < copy->cut->archive->rank_count)
         operation->peer = copy->ranks[operation->peer];
-    }
     if (operation->kind == TARE_GROUP_SYNC && operation->tag != TARE_NONE)
         operation->tag = copy->scopes[operation->tag];
     if (operation->scope != TARE_NONE)
@@ -88,18 +85,10 @@ static void write_event(void *context, const struct tare_event *event, G_GNUC_UN
     tare_location_write(copy->location, &changed);
 }
 
-static uint32_t define_program(struct tare_archive *archive) {
-    if (!archive->program)
-        return TARE_NONE;
-    g_autofree char *name = g_path_get_basename(archive->program),
-                    *command = tare_shell_word(archive->program);
-    return tare_add_region(&archive->definitions, (struct tare_region){name, command, archive->program,
-                                                                       .kind = TARE_REGION_PROGRAM});
-}
-
 static void write_archive(struct copy *copy, const char *folder) {
     struct tare_archive *archive = copy->cut->archive;
-    const uint32_t program = define_program(archive);
+    const uint32_t program =
+        archive->program ? tare_add_program(&archive->definitions, archive->program, NULL) : TARE_NONE;
     struct tare_writer *writer =
         tare_writer_open(copy->run, folder, archive->locations->len, false, &failure);
     MUST(writer);
@@ -115,12 +104,9 @@ static void write_archive(struct copy *copy, const char *folder) {
                                             old->host,
                                             .is_device = old->is_device && old->thread,
                                             .lacks_events = !archive->claims_complete,
-                                            .thread_count = 1,
+                                            .thread_count = archive->ranks[old->rank].thread_count,
                                             .program = program,
                                             .status = OTF2_UNDEFINED_INT64};
-        while (!old->thread && i + facts.thread_count < archive->locations->len &&
-               old[facts.thread_count].thread)
-            facts.thread_count++;
         copy->location = tare_location_open(writer, facts);
         walk_cut(copy->cut, i, write_event, copy);
         tare_location_close(copy->location, NULL);
@@ -150,8 +136,9 @@ void export_otf2(const struct export *request) {
                                archive->definitions,
                                .locations = NEW_ROWS(struct tare_location_facts)};
     run.definitions.scopes = NEW_ROWS(struct tare_scope);
-    struct copy copy = {cut, &run, ranks, g_new0(uint32_t, archive->definitions.scopes->len),
-                        .peers = g_ptr_array_new()};
+    const uint32_t scope_count = archive->definitions.scopes->len;
+    struct copy copy = {cut, &run, ranks, g_new0(uint32_t, scope_count),
+                        .peers = g_new0(uint32_t *, scope_count)};
     copy_scopes(&copy);
     write_archive(&copy, request->path);
     if (g_array_index(kept, uint32_t, kept->len - 1) >= kept->len)

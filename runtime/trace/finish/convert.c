@@ -112,11 +112,10 @@ static bool convert(struct conversion self, struct tare_spool *spools, bool is_p
 
     const struct tare_replay_client client = {open_thread,  take_event, compensate,
                                               close_thread, take_steps, .within_ranks = is_part};
-    const struct tare_replay_totals totals = tare_replay(TARE_ALONE, &self.run->definitions,
-                                                         self.run->facts.ticks_per_second, locations, count,
-                                                         &client),
-                                    earlier = spools->replayed ? spools->replayed->totals
-                                                               : (struct tare_replay_totals){0};
+    const struct tare_replay_totals totals = tare_replay(
+        TARE_ALONE, &self.run->definitions, self.run->facts.ticks_per_second, locations, count, &client);
+    const struct tare_replay_totals earlier =
+        spools->replayed ? spools->replayed->totals : (struct tare_replay_totals){0};
     // Both replays of a part have seen the waits between its threads up to MPI_Finalize.
     spools->process.incidents[TARE_UNMATCHED_WAITS] = totals.unmatched_receives + earlier.unmatched_receives +
                                                       MAX(totals.other_unmatched, earlier.other_unmatched);

@@ -7,9 +7,13 @@
 
 enum { MOST_DIRECT_REGIONS = 1 << 22 };
 
-#define X(identifier, name) name,
-static const char *const table_names[] = {"communicator", "group", "window", "file handle", TARE_TABLES(X)};
-#undef X
+// The callback for a record. The context is the archive.
+#define ON(record, ...) static OTF2_CallbackCode on_##record(void *context, __VA_ARGS__)
+
+static const char *const table_names[TARE_TABLE_COUNT] = {
+    "communicator",     "group",     "window",         "file handle",   "string",
+    "region",           "parameter", "metric",         "metric member", "calling context",
+    "system tree node", "location",  "location group", "group",         "file"};
 
 const struct tare_context tare_no_context = {.caller = &tare_no_context};
 
@@ -62,8 +66,7 @@ static const char *text(const struct tare_archive *archive, OTF2_StringRef refer
     return tare_defined(archive, TARE_STRINGS, reference) ?: "";
 }
 
-static OTF2_CallbackCode on_clock(void *context, uint64_t resolution, uint64_t offset, uint64_t length,
-                                  uint64_t date) {
+ON(ClockProperties, uint64_t resolution, uint64_t offset, uint64_t length, uint64_t date) {
     struct tare_archive *archive = context;
     archive->ticks_per_second = (double)resolution;
     archive->origin = offset;
@@ -71,14 +74,13 @@ static OTF2_CallbackCode on_clock(void *context, uint64_t resolution, uint64_t o
     return OTF2_CALLBACK_SUCCESS;
 }
 
-static OTF2_CallbackCode on_string(void *archive, OTF2_StringRef self, const char *string) {
-    return define(archive, TARE_STRINGS, self, tare_intern(string));
+ON(String, OTF2_StringRef self, const char *string) {
+    return define(context, TARE_STRINGS, self, tare_intern(string));
 }
 
-static OTF2_CallbackCode on_region(void *context, OTF2_RegionRef self, OTF2_StringRef name,
-                                   OTF2_StringRef linker_name, OTF2_StringRef description,
-                                   OTF2_RegionRole role, OTF2_Paradigm paradigm, OTF2_RegionFlag flags,
-                                   OTF2_StringRef file, uint32_t line, uint32_t end_line) {
+ON(Region, OTF2_RegionRef self, OTF2_StringRef name, OTF2_StringRef linker_name, OTF2_StringRef description,
+   OTF2_RegionRole role, OTF2_Paradigm paradigm, OTF2_RegionFlag flags, OTF2_StringRef file, uint32_t line,
+   uint32_t end_line) {
     struct tare_archive *archive = context;
     const struct tare_region region = {
         text(archive, name),
@@ -98,8 +100,8 @@ static OTF2_CallbackCode on_region(void *context, OTF2_RegionRef self, OTF2_Stri
     return define(archive, TARE_REGIONS, self, GUINT_TO_POINTER(number));
 }
 
-static OTF2_CallbackCode on_context(void *context, OTF2_CallingContextRef self, OTF2_RegionRef reference,
-                                    OTF2_SourceCodeLocationRef line, OTF2_CallingContextRef parent) {
+ON(CallingContext, OTF2_CallingContextRef self, OTF2_RegionRef reference, OTF2_SourceCodeLocationRef line,
+   OTF2_CallingContextRef parent) {
     const struct tare_archive *archive = context;
     const struct tare_context *caller = tare_defined(archive, TARE_CONTEXTS, parent) ?: &tare_no_context;
     const uint32_t found = tare_number_of(archive, TARE_REGIONS, reference),
@@ -113,14 +115,13 @@ static OTF2_CallbackCode on_context(void *context, OTF2_CallingContextRef self, 
     return define(archive, TARE_CONTEXTS, self, path);
 }
 
-static OTF2_CallbackCode on_node(void *archive, OTF2_SystemTreeNodeRef self, OTF2_StringRef name,
-                                 OTF2_StringRef class, OTF2_SystemTreeNodeRef parent) {
-    return define(archive, TARE_NODES, self, text(archive, name));
+ON(SystemTreeNode, OTF2_SystemTreeNodeRef self, OTF2_StringRef name, OTF2_StringRef class,
+   OTF2_SystemTreeNodeRef parent) {
+    return define(context, TARE_NODES, self, text(context, name));
 }
 
-static OTF2_CallbackCode on_location_group(void *context, OTF2_LocationGroupRef self, OTF2_StringRef name,
-                                           OTF2_LocationGroupType type, OTF2_SystemTreeNodeRef node,
-                                           OTF2_LocationGroupRef creator) {
+ON(LocationGroup, OTF2_LocationGroupRef self, OTF2_StringRef name, OTF2_LocationGroupType type,
+   OTF2_SystemTreeNodeRef node, OTF2_LocationGroupRef creator) {
     const struct tare_archive *archive = context;
     const struct location_group *maker = tare_defined(archive, TARE_LOCATION_GROUPS, creator);
     if (archive->has_rules && (maker ? maker->type != OTF2_LOCATION_GROUP_TYPE_PROCESS
@@ -133,9 +134,8 @@ static OTF2_CallbackCode on_location_group(void *context, OTF2_LocationGroupRef 
     return define(archive, TARE_LOCATION_GROUPS, self, group);
 }
 
-static OTF2_CallbackCode on_location(void *context, OTF2_LocationRef self, OTF2_StringRef name,
-                                     OTF2_LocationType type, uint64_t event_count,
-                                     OTF2_LocationGroupRef parent) {
+ON(Location, OTF2_LocationRef self, OTF2_StringRef name, OTF2_LocationType type, uint64_t event_count,
+   OTF2_LocationGroupRef parent) {
     const struct tare_archive *archive = context;
     const struct location_group *group = tare_defined(archive, TARE_LOCATION_GROUPS, parent)
                                              ?: &(struct location_group){.process = TARE_NONE, .host = ""};
@@ -169,7 +169,7 @@ static void add_members(struct tare_archive *archive, const struct group *group,
         archive->paradigm = group->paradigm;
     scope->paradigm = group->paradigm;
     scope->members = g_renew(uint32_t, scope->members, scope->size + group->count);
-    const uint32_t number = archive->definitions.scopes->len;
+    const uint32_t number = (uint32_t)scope->key;
     for (uint32_t i = 0; i < group->count; i++) {
         const uint32_t member =
             group->type == OTF2_GROUP_TYPE_COMM_LOCATIONS ? i : (uint32_t)MIN(group->members[i], TARE_NONE);
@@ -201,9 +201,8 @@ static OTF2_CallbackCode add_scope(struct tare_archive *archive, uint32_t self, 
     return define(archive, sort, self, GUINT_TO_POINTER(1 + tare_add_scope(&archive->definitions, scope)));
 }
 
-static OTF2_CallbackCode on_group(void *context, OTF2_GroupRef self, OTF2_StringRef name, OTF2_GroupType type,
-                                  OTF2_Paradigm paradigm, OTF2_GroupFlag flags, uint32_t count,
-                                  const uint64_t *members) {
+ON(Group, OTF2_GroupRef self, OTF2_StringRef name, OTF2_GroupType type, OTF2_Paradigm paradigm,
+   OTF2_GroupFlag flags, uint32_t count, const uint64_t *members) {
     struct tare_archive *archive = context;
     struct group *group = allocate(archive, sizeof *group + count * sizeof *members);
     *group = (struct group){type, paradigm, flags & OTF2_GROUP_FLAG_GLOBAL_MEMBERS, count};
@@ -220,61 +219,55 @@ static OTF2_CallbackCode on_group(void *context, OTF2_GroupRef self, OTF2_String
                      TARE_NONE);
 }
 
-static OTF2_CallbackCode on_intercomm(void *archive, OTF2_CommRef self, OTF2_StringRef name,
-                                      OTF2_GroupRef first, OTF2_GroupRef second, OTF2_CommRef parent,
-                                      OTF2_CommFlag flags) {
+ON(InterComm, OTF2_CommRef self, OTF2_StringRef name, OTF2_GroupRef first, OTF2_GroupRef second,
+   OTF2_CommRef parent, OTF2_CommFlag flags) {
     const struct tare_scope scope = {.kind = TARE_SCOPE_COMMUNICATOR,
                                      .parent = parent,
-                                     .name = text(archive, name),
+                                     .name = text(context, name),
                                      .has_lifetime = flags & OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS};
-    return add_scope(archive, self, scope, first, second);
+    return add_scope(context, self, scope, first, second);
 }
 
-static OTF2_CallbackCode on_comm(void *archive, OTF2_CommRef self, OTF2_StringRef name, OTF2_GroupRef group,
-                                 OTF2_CommRef parent, OTF2_CommFlag flags) {
-    return on_intercomm(archive, self, name, group, TARE_NONE, parent, flags);
+ON(Comm, OTF2_CommRef self, OTF2_StringRef name, OTF2_GroupRef group, OTF2_CommRef parent,
+   OTF2_CommFlag flags) {
+    return on_InterComm(context, self, name, group, TARE_NONE, parent, flags);
 }
 
-static OTF2_CallbackCode on_window(void *archive, OTF2_RmaWinRef self, OTF2_StringRef name, OTF2_CommRef comm,
-                                   OTF2_RmaWinFlag flags) {
+ON(RmaWin, OTF2_RmaWinRef self, OTF2_StringRef name, OTF2_CommRef comm, OTF2_RmaWinFlag flags) {
     const struct tare_scope scope = {.kind = TARE_SCOPE_WINDOW,
                                      .parent = comm,
-                                     .name = text(archive, name),
+                                     .name = text(context, name),
                                      .has_lifetime = flags & OTF2_RMA_WIN_FLAG_CREATE_DESTROY_EVENTS};
-    return add_scope(archive, self, scope, TARE_NONE, TARE_NONE);
+    return add_scope(context, self, scope, TARE_NONE, TARE_NONE);
 }
 
-static OTF2_CallbackCode on_file(void *archive, OTF2_IoFileRef self, OTF2_StringRef name,
-                                 OTF2_SystemTreeNodeRef node) {
-    return define(archive, TARE_PATHS, self, text(archive, name));
+ON(IoRegularFile, OTF2_IoFileRef self, OTF2_StringRef name, OTF2_SystemTreeNodeRef node) {
+    return define(context, TARE_PATHS, self, text(context, name));
 }
 
-static OTF2_CallbackCode on_handle(void *archive, OTF2_IoHandleRef self, OTF2_StringRef name,
-                                   OTF2_IoFileRef file, OTF2_IoParadigmRef paradigm, OTF2_IoHandleFlag flags,
-                                   OTF2_CommRef comm, OTF2_IoHandleRef parent) {
+ON(IoHandle, OTF2_IoHandleRef self, OTF2_StringRef name, OTF2_IoFileRef file, OTF2_IoParadigmRef paradigm,
+   OTF2_IoHandleFlag flags, OTF2_CommRef comm, OTF2_IoHandleRef parent) {
     const struct tare_scope scope = {.kind = TARE_SCOPE_FILE,
                                      .parent = comm,
-                                     .name = tare_defined(archive, TARE_PATHS, file) ?: text(archive, name),
+                                     .name = tare_defined(context, TARE_PATHS, file) ?: text(context, name),
                                      .has_lifetime = !(flags & OTF2_IO_HANDLE_FLAG_PRE_CREATED)};
-    return add_scope(archive, self, scope, TARE_NONE, TARE_NONE);
+    return add_scope(context, self, scope, TARE_NONE, TARE_NONE);
 }
 
-static OTF2_CallbackCode on_metric_member(void *archive, OTF2_MetricMemberRef self, OTF2_StringRef name,
-                                          OTF2_StringRef description, OTF2_MetricType type,
-                                          OTF2_MetricMode mode, OTF2_Type value_type, OTF2_Base base,
-                                          int64_t exponent, OTF2_StringRef unit) {
-    struct tare_metric *member = allocate(archive, sizeof *member);
+ON(MetricMember, OTF2_MetricMemberRef self, OTF2_StringRef name, OTF2_StringRef description,
+   OTF2_MetricType type, OTF2_MetricMode mode, OTF2_Type value_type, OTF2_Base base, int64_t exponent,
+   OTF2_StringRef unit) {
+    struct tare_metric *member = allocate(context, sizeof *member);
     *member = (struct tare_metric){
-        text(archive, name), pow(base == OTF2_BASE_BINARY ? 2 : 10, (double)exponent),
+        text(context, name), pow(base == OTF2_BASE_BINARY ? 2 : 10, (double)exponent),
         mode == OTF2_METRIC_ACCUMULATED_START && value_type != OTF2_TYPE_DOUBLE, TARE_NONE};
-    return define(archive, TARE_METRIC_MEMBERS, self, member);
+    return define(context, TARE_METRIC_MEMBERS, self, member);
 }
 
 // The counters are the members of the first class that has running totals at every enter and leave. All other
 // members are values.
-static OTF2_CallbackCode on_metric_class(void *context, OTF2_MetricRef self, uint8_t count,
-                                         const OTF2_MetricMemberRef *references,
-                                         OTF2_MetricOccurrence occurrence, OTF2_RecorderKind kind) {
+ON(MetricClass, OTF2_MetricRef self, uint8_t count, const OTF2_MetricMemberRef *references,
+   OTF2_MetricOccurrence occurrence, OTF2_RecorderKind kind) {
     struct tare_archive *archive = context;
     struct tare_metric *members = allocate(archive, (count + 1u) * sizeof *members);
     bool is_counter = archive->metric == TARE_NONE && occurrence == OTF2_METRIC_SYNCHRONOUS_STRICT;
@@ -296,43 +289,27 @@ static OTF2_CallbackCode on_metric_class(void *context, OTF2_MetricRef self, uin
     return define(archive, TARE_METRICS, self, members);
 }
 
-static OTF2_CallbackCode on_metric_instance(void *archive, OTF2_MetricRef self, OTF2_MetricRef class,
-                                            OTF2_LocationRef recorder, OTF2_MetricScope kind,
-                                            uint64_t scope) {
-    return define(archive, TARE_METRICS, self, tare_defined(archive, TARE_METRICS, class));
+ON(MetricInstance, OTF2_MetricRef self, OTF2_MetricRef class, OTF2_LocationRef recorder,
+   OTF2_MetricScope kind, uint64_t scope) {
+    return define(context, TARE_METRICS, self, tare_defined(context, TARE_METRICS, class));
 }
 
-static OTF2_CallbackCode on_attribute(void *context, OTF2_AttributeRef self, OTF2_StringRef name,
-                                      OTF2_StringRef description, OTF2_Type type) {
-    static const char *const names[] = {TARE_ATTRIBUTE_NAMES};
-    for (int i = 0; i < TARE_ATTRIBUTE_COUNT; i++)
-        if (strcmp(text(context, name), names[i]) == 0)
-            ((struct tare_archive *)context)->attributes[i] = self;
+ON(Attribute, OTF2_AttributeRef self, OTF2_StringRef name, OTF2_StringRef description, OTF2_Type type) {
+    const uint32_t known = tare_find_name(tare_attribute_names, text(context, name), TARE_NONE);
+    if (known != TARE_NONE)
+        ((struct tare_archive *)context)->attributes[known] = self;
     return OTF2_CALLBACK_SUCCESS;
 }
 
-static OTF2_CallbackCode on_parameter(void *context, OTF2_ParameterRef self, OTF2_StringRef name,
-                                      OTF2_ParameterType type) {
-    static const struct {
-        const char *name;
-        uint32_t number;
-    } known[] = {{TARE_COUNTED_PARAMETER, TARE_EVENT_COUNTED},
-                 {TARE_TIMED_PARAMETER, TARE_EVENT_TIMED_AGAIN},
-                 {TARE_CALLER_PARAMETER, TARE_EVENT_BRACKET},
-#define X(identifier, parameter, timing) {parameter, TARE_PARAMETER_IS_OPERATION + TARE_##identifier},
-                 TARE_OWN_OPERATIONS(X)
-#undef X
-    };
-    const char *found = text(context, name);
-    uint32_t number = TARE_EVENT_PARAMETER;
-    for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
-        number = strcmp(found, known[i].name) == 0 ? known[i].number : number;
-    return define(context, TARE_PARAMETERS, self, GUINT_TO_POINTER(number + 1));
+ON(Parameter, OTF2_ParameterRef self, OTF2_StringRef name, OTF2_ParameterType type) {
+    const uint32_t known = tare_find_name(tare_parameter_names, text(context, name), TARE_PARAMETER_REGIONS);
+    return define(context, TARE_PARAMETERS, self, GUINT_TO_POINTER(known + 1));
 }
 
 static int by_rank_and_order(const void *a, const void *b) {
     const struct tare_archive_location *left = a, *right = b;
-    return TARE_COMPARE(left->rank, right->rank) ?: TARE_COMPARE(left->is_device, right->is_device) ?: TARE_COMPARE(left->thread, right->thread);
+    const int order = TARE_COMPARE(left->rank, right->rank) ?: left->is_device - right->is_device;
+    return order ?: TARE_COMPARE(left->thread, right->thread);
 }
 
 static struct location_group *process_of(const struct tare_archive *archive,
@@ -343,13 +320,14 @@ static struct location_group *process_of(const struct tare_archive *archive,
 // The recorders of a group without threads go to rank 0.
 static void number_locations(struct tare_archive *archive) {
     g_array_sort(archive->locations, by_rank_and_order);
-    uint32_t previous = 0, thread = 0;
+    archive->ranks = allocate(archive, (archive->locations->len + 1) * sizeof *archive->ranks);
+    uint32_t previous = 0;
     TARE_FOR_EACH (struct tare_archive_location, location, archive->locations) {
         struct location_group *process = process_of(archive, location);
-        location->thread = thread = archive->rank_count && location->rank == previous ? thread + 1 : 0;
-        archive->rank_count += thread == 0;
+        archive->rank_count += !archive->rank_count || location->rank != previous;
         previous = location->rank;
         location->rank = archive->rank_count - 1;
+        location->thread = archive->ranks[location->rank].thread_count++;
         if (process)
             process->rank = location->rank;
         g_hash_table_insert(archive->tables[TARE_LOCATIONS], (void *)location->reference, location);
@@ -359,7 +337,6 @@ static void number_locations(struct tare_archive *archive) {
         recorder->thread = 0;
         g_hash_table_insert(archive->tables[TARE_LOCATIONS], (void *)recorder->reference, recorder);
     }
-    archive->spans = allocate(archive, (archive->rank_count + 1) * sizeof *archive->spans);
 }
 
 static void number_members(const struct tare_archive *archive, struct tare_scope *scope) {
@@ -378,14 +355,12 @@ static void number_members(const struct tare_archive *archive, struct tare_scope
 
 static bool read_definitions(struct tare_archive *archive) {
     OTF2_GlobalDefReaderCallbacks *callbacks = OTF2_GlobalDefReaderCallbacks_New();
-#define ON(record, function) OTF2_GlobalDefReaderCallbacks_Set##record##Callback(callbacks, function)
-    ON(ClockProperties, on_clock), ON(String, on_string), ON(Region, on_region), ON(SystemTreeNode, on_node);
-    ON(LocationGroup, on_location_group), ON(Location, on_location), ON(Group, on_group), ON(Comm, on_comm);
-    ON(InterComm, on_intercomm), ON(RmaWin, on_window), ON(CallingContext, on_context);
-    ON(IoRegularFile, on_file), ON(IoDirectory, on_file), ON(IoHandle, on_handle),
-        ON(Attribute, on_attribute);
-    ON(MetricMember, on_metric_member), ON(MetricClass, on_metric_class), ON(Parameter, on_parameter);
-    ON(MetricInstance, on_metric_instance);
+#define SET(record) OTF2_GlobalDefReaderCallbacks_Set##record##Callback(callbacks, on_##record)
+    SET(ClockProperties), SET(String), SET(Region), SET(CallingContext), SET(Attribute), SET(Parameter);
+    SET(SystemTreeNode), SET(LocationGroup), SET(Location), SET(Group), SET(Comm), SET(InterComm),
+        SET(RmaWin);
+    SET(IoRegularFile), SET(IoHandle), SET(MetricMember), SET(MetricClass), SET(MetricInstance);
+    OTF2_GlobalDefReaderCallbacks_SetIoDirectoryCallback(callbacks, on_IoRegularFile);
     OTF2_GlobalDefReader *reader = OTF2_Reader_GetGlobalDefReader(archive->reader);
     uint64_t expected = 0, count = 0;
     OTF2_Reader_GetNumberOfGlobalDefinitions(archive->reader, &expected);

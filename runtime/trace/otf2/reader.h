@@ -13,9 +13,9 @@ struct tare_archive_location {
     uint64_t event_count; // as the definitions claim
 };
 
-// What a rank's ProgramBegin and ProgramEnd say.
-struct tare_program_span {
-    uint32_t begins, ends;
+struct tare_archive_rank {
+    uint32_t thread_count;
+    uint32_t begins, ends; // of its program, once the events have been read
     uint64_t begin, end;
 };
 
@@ -23,21 +23,26 @@ struct tare_program_span {
 typedef void tare_flaw_listener(void *context, const char *flaw);
 
 // The tables of definitions by reference, after those of the sorts of scopes. Numbers are stored plus 1.
-#define TARE_TABLES(X)                                                                                       \
-    X(STRINGS, "string")                                                                                     \
-    X(REGIONS, "region")                                                                                     \
-    X(PARAMETERS, "parameter")                                                                               \
-    X(METRICS, "metric") X(METRIC_MEMBERS, "metric member") X(CONTEXTS, "calling context")                   \
-        X(NODES, "system tree node") X(LOCATIONS, "location") X(LOCATION_GROUPS, "location group")           \
-            X(GROUPS, "group") X(PATHS, "file")
-#define X(identifier, name) TARE_##identifier,
-enum { TARE_LAST_SCOPES = TARE_SORT_FILE, TARE_TABLES(X) TARE_TABLE_COUNT };
-#undef X
+enum {
+    TARE_STRINGS = TARE_SORT_PLAIN,
+    TARE_REGIONS,
+    TARE_PARAMETERS,
+    TARE_METRICS,
+    TARE_METRIC_MEMBERS,
+    TARE_CONTEXTS,
+    TARE_NODES,
+    TARE_LOCATIONS,
+    TARE_LOCATION_GROUPS,
+    TARE_GROUPS,
+    TARE_PATHS,
+    TARE_TABLE_COUNT
+};
 
 struct tare_archive {
-    struct tare_definitions definitions;
-    GArray *locations; // by rank, then thread
+    struct tare_definitions definitions; // a scope's key is its number
+    GArray *locations;                   // by rank, then thread
     GArray *recorders; // locations that only record metrics; their values join their rank's first thread
+    struct tare_archive_rank *ranks;
     uint32_t rank_count, paradigm;
     double ticks_per_second;
     uint64_t origin, length;
@@ -46,9 +51,8 @@ struct tare_archive {
     bool has_rules; // those that came with OTF2 3.0; older archives, and Tare's first, do not keep them
     // These are known once the events have been read.
     const char *program;
-    struct tare_program_span *spans; // by rank
-    bool has_counted;                // Tare stopped timing some region
-    GError *damage;                  // the first reason why events could not be read
+    bool has_counted; // Tare stopped timing some region
+    GError *damage;   // the first reason why events could not be read
 
     tare_flaw_listener *listener;
     void *context;
@@ -61,7 +65,7 @@ struct tare_archive {
     GHashTable *callees;            // call paths, by their caller and region
     GHashTable *places;             // by scope and global rank, where events have the latter
     bool has_global_ranks;          // and some differ from their places
-    uint32_t attributes[TARE_ATTRIBUTE_COUNT], metric;
+    uint32_t attributes[TARE_ATTRIBUTE_TAG + 1], metric;
     OTF2_StringRef first_region_name;
     GArray *region_numbers; // for the low references, which are nearly all
 };
@@ -86,6 +90,9 @@ struct tare_replay_totals tare_replay_archive(struct tare_archive *archive, cons
                                               size_t state_size);
 
 G_GNUC_PRINTF(2, 3) void tare_archive_flaw(const struct tare_archive *archive, const char *format, ...);
+#define TARE_FLAW_AT(archive, location, format, ...)                                                         \
+    tare_archive_flaw(archive, "rank %u, thread %u: " format, (location)->rank, (location)->thread,          \
+                      ##__VA_ARGS__)
 
 // The rest is for the two halves of the reader.
 
@@ -103,9 +110,6 @@ struct tare_context {
     uint32_t number, region, depth;
 };
 extern const struct tare_context tare_no_context;
-
-// A parameter's number is an event kind, or this plus an operation kind.
-enum { TARE_PARAMETER_IS_OPERATION = 256 };
 
 // NULL if it is not there, which is a flaw unless the reference is OTF2's for none.
 void *tare_defined(const struct tare_archive *archive, unsigned table, uint64_t reference);

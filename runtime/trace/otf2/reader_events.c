@@ -23,10 +23,6 @@ struct archive_stream {
     uint64_t counter_values[BATCH + 1][TARE_MAX_COUNTERS];
 };
 
-#define FLAW(self, format, ...)                                                                              \
-    tare_archive_flaw((self)->archive, "rank %u, thread %u: " format, (self)->location->rank,                \
-                      (self)->location->thread, __VA_ARGS__)
-
 static struct tare_event *push(struct archive_stream *self, enum tare_event_kind kind) {
     if (G_UNLIKELY(self->count == self->capacity))
         self->events = g_renew(struct tare_event, self->events, self->capacity = 2 * self->capacity + 8);
@@ -39,7 +35,7 @@ static struct tare_event *push(struct archive_stream *self, enum tare_event_kind
 
 __attribute__((noinline)) static void advance_oddly(struct archive_stream *self, uint64_t time) {
     if (self->started) {
-        FLAW(self, "time runs backwards at %" PRIu64, time);
+        TARE_FLAW_AT(self->archive, self->location, "time runs backwards at %" PRIu64, time);
         return;
     }
     self->started = true;
@@ -66,15 +62,17 @@ static inline OTF2_CallbackCode add_frame(struct archive_stream *self, enum tare
     return OTF2_CALLBACK_SUCCESS;
 }
 
-#define COMMON                                                                                               \
-    OTF2_LocationRef location, OTF2_TimeStamp time, uint64_t position, void *context,                        \
-        OTF2_AttributeList *attributes
+// The callback for a record. The context is the stream.
+#define ON(record, ...) ON_FIELDS(record, , __VA_ARGS__)
+#define ON_FIELDS(record, ...)                                                                               \
+    static OTF2_CallbackCode on_##record(OTF2_LocationRef location, OTF2_TimeStamp time, uint64_t position,  \
+                                         void *context, OTF2_AttributeList *attributes __VA_ARGS__)
 
-static OTF2_CallbackCode on_enter(COMMON, OTF2_RegionRef region) {
+ON(Enter, OTF2_RegionRef region) {
     return add_frame(context, TARE_EVENT_ENTER, time, region);
 }
 
-static OTF2_CallbackCode on_leave(COMMON, OTF2_RegionRef region) {
+ON(Leave, OTF2_RegionRef region) {
     return add_frame(context, TARE_EVENT_LEAVE, time, region);
 }
 
@@ -102,14 +100,19 @@ static const struct tare_context *path_at(struct archive_stream *self, uint64_t 
     return tare_defined(self->archive, TARE_CONTEXTS, path) ?: &tare_no_context;
 }
 
-// A sample holds until the next event.
-static OTF2_CallbackCode on_sample(COMMON, OTF2_CallingContextRef path, uint32_t distance,
-                                   OTF2_InterruptGeneratorRef source) {
-    go_to(context, path_at(context, time, path));
+// A sample holds until the next event. It does not split a timed call that may wait.
+ON(CallingContextSample, OTF2_CallingContextRef path, uint32_t distance, OTF2_InterruptGeneratorRef source) {
+    struct archive_stream *self = context;
+    const struct tare_context *sampled = path_at(self, time, path), *caller = sampled;
+    while (caller->depth > self->path->depth)
+        caller = caller->caller;
+    if (caller != self->path || caller->region != self->last_region || !caller->depth ||
+        tare_is_useful(tare_region(&self->archive->definitions, caller->region)))
+        go_to(self, sampled);
     return OTF2_CALLBACK_SUCCESS;
 }
 
-static OTF2_CallbackCode on_context_enter(COMMON, OTF2_CallingContextRef path, uint32_t distance) {
+ON(CallingContextEnter, OTF2_CallingContextRef path, uint32_t distance) {
     struct archive_stream *self = context;
     const struct tare_context *entered = path_at(self, time, path);
     go_to(self, entered->caller);
@@ -119,13 +122,12 @@ static OTF2_CallbackCode on_context_enter(COMMON, OTF2_CallingContextRef path, u
     return OTF2_CALLBACK_SUCCESS;
 }
 
-static OTF2_CallbackCode on_context_leave(COMMON, OTF2_CallingContextRef path) {
+ON(CallingContextLeave, OTF2_CallingContextRef path) {
     go_to(context, path_at(context, time, path)->caller);
     return OTF2_CALLBACK_SUCCESS;
 }
 
-static OTF2_CallbackCode on_metric(COMMON, OTF2_MetricRef metric, uint8_t count, const OTF2_Type *types,
-                                   const OTF2_MetricValue *values) {
+ON(Metric, OTF2_MetricRef metric, uint8_t count, const OTF2_Type *types, const OTF2_MetricValue *values) {
     struct archive_stream *self = context;
     const uint32_t counter_count = self->archive->definitions.counters->len;
     if (metric == self->archive->metric && count >= counter_count) {
@@ -150,27 +152,26 @@ static OTF2_CallbackCode on_metric(COMMON, OTF2_MetricRef metric, uint8_t count,
     return OTF2_CALLBACK_SUCCESS;
 }
 
-static OTF2_CallbackCode on_switch(COMMON, OTF2_MeasurementMode mode) {
+ON(MeasurementOnOff, OTF2_MeasurementMode mode) {
     advance(context, time);
     push(context, mode == OTF2_MEASUREMENT_OFF ? TARE_EVENT_PAUSE : TARE_EVENT_RESUME);
     return OTF2_CALLBACK_SUCCESS;
 }
 
-static OTF2_CallbackCode on_program_begin(COMMON, OTF2_StringRef name, uint32_t count,
-                                          const OTF2_StringRef *arguments) {
+ON(ProgramBegin, OTF2_StringRef name, uint32_t count, const OTF2_StringRef *arguments) {
     struct archive_stream *self = context;
-    struct tare_program_span *span = &self->archive->spans[self->location->rank];
+    struct tare_archive_rank *rank = &self->archive->ranks[self->location->rank];
     self->archive->program = self->archive->program ?: tare_defined(self->archive, TARE_STRINGS, name);
-    advance(self, span->begin = time);
-    span->begins++;
+    advance(self, rank->begin = time);
+    rank->begins++;
     return OTF2_CALLBACK_SUCCESS;
 }
 
-static OTF2_CallbackCode on_program_end(COMMON, int64_t status) {
+ON(ProgramEnd, int64_t status) {
     struct archive_stream *self = context;
-    struct tare_program_span *span = &self->archive->spans[self->location->rank];
-    advance(self, span->end = time);
-    span->ends++;
+    struct tare_archive_rank *rank = &self->archive->ranks[self->location->rank];
+    advance(self, rank->end = time);
+    rank->ends++;
     return OTF2_CALLBACK_SUCCESS;
 }
 
@@ -181,58 +182,46 @@ static uint64_t number(const struct archive_stream *self, enum tare_sort sort, u
 // In a group with global members, events name ranks of the whole run. One that is no member gets no place.
 static void find_place(const struct tare_archive *archive, struct tare_operation *operation) {
     const struct tare_scope *scope = tare_scope_members(&archive->definitions, operation->scope);
-    const uint32_t number = scope ? (uint32_t)(scope - tare_scope(&archive->definitions, 0)) : TARE_NONE;
-    if (operation->kind >= TARE_FORK || operation->peer >= OTF2_COLLECTIVE_ROOT_THIS_GROUP ||
-        !g_hash_table_contains(archive->places, tare_pair(number, TARE_NONE)))
+    if (!scope || operation->kind >= TARE_FORK || operation->peer >= OTF2_COLLECTIVE_ROOT_THIS_GROUP ||
+        !g_hash_table_contains(archive->places, tare_pair((uint32_t)scope->key, TARE_NONE)))
         return;
-    const uint32_t place =
-        GPOINTER_TO_UINT(g_hash_table_lookup(archive->places, tare_pair(number, operation->peer)));
-    operation->peer = place ? place - 1 : MAX(operation->peer, scope->size);
+    const void *place =
+        g_hash_table_lookup(archive->places, tare_pair((uint32_t)scope->key, operation->peer));
+    operation->peer = place ? GPOINTER_TO_UINT(place) - 1 : MAX(operation->peer, scope->size);
 }
 
-static inline OTF2_CallbackCode end_operation(const struct archive_stream *self,
-                                              struct tare_operation *operation) {
-    if (G_UNLIKELY(self->archive->has_global_ranks))
-        find_place(self->archive, operation);
-    return OTF2_CALLBACK_SUCCESS;
+// OTF2's records do not tell a send's mode, or that a collective is among neighbours. The call's name does.
+static uint8_t level_of(const struct archive_stream *self, uint8_t kind) {
+    const char *call = tare_region(&self->archive->definitions, self->last_region)->name;
+    if (kind == TARE_SEND || kind == TARE_ISEND)
+        return strcmp(call, kind == TARE_SEND ? "MPI_Ssend" : "MPI_Issend") == 0 ? TARE_SYNCHRONOUS : 0;
+    const bool is_collective = kind == TARE_COLLECTIVE_END || kind == TARE_COLLECTIVE_REQUEST;
+    return is_collective &&
+                   (g_str_has_prefix(call, "MPI_Neighbor_") || g_str_has_prefix(call, "MPI_Ineighbor_"))
+               ? TARE_AMONG_NEIGHBOURS
+               : 0;
 }
 
-// OTF2's record of a send does not tell its mode. The name of the call does.
-static bool is_in_synchronous_send(const struct archive_stream *self) {
-    const char *name = tare_region(&self->archive->definitions, self->last_region)->name;
-    return strcmp(name, "MPI_Ssend") == 0 || strcmp(name, "MPI_Issend") == 0;
-}
-
-// The same for a collective among neighbours.
-static bool is_among_neighbours(const struct archive_stream *self) {
-    const char *name = tare_region(&self->archive->definitions, self->last_region)->name;
-    return g_str_has_prefix(name, "MPI_Neighbor_") || g_str_has_prefix(name, "MPI_Ineighbor_");
+static uint64_t attribute(const struct archive_stream *self, OTF2_AttributeList *attributes, int which,
+                          uint64_t value) {
+    if (OTF2_AttributeList_TestAttributeByID(attributes, self->archive->attributes[which]))
+        OTF2_AttributeList_GetUint64(attributes, self->archive->attributes[which], &value);
+    return value;
 }
 
 static struct tare_operation *add_operation(struct archive_stream *self, uint8_t kind, uint64_t time,
                                             OTF2_AttributeList *attributes) {
     advance(self, time);
+    const uint64_t partner = attribute(self, attributes, TARE_ATTRIBUTE_PARTNER, UINT64_MAX);
     struct tare_operation *operation = &push(self, TARE_EVENT_OPERATION)->operation;
-    *operation = (struct tare_operation){.kind = kind, .scope = TARE_NONE, .peer = TARE_NONE};
-    if ((kind == TARE_SEND || kind == TARE_ISEND) && is_in_synchronous_send(self))
-        operation->level = TARE_SYNCHRONOUS;
-    if ((kind == TARE_COLLECTIVE_END || kind == TARE_COLLECTIVE_REQUEST) && is_among_neighbours(self))
-        operation->level = TARE_AMONG_NEIGHBOURS;
-    const uint32_t *names = self->archive->attributes;
-    uint64_t partner;
-    if (OTF2_AttributeList_TestAttributeByID(attributes, names[TARE_ATTRIBUTE_PARTNER]) &&
-        OTF2_AttributeList_GetUint64(attributes, names[TARE_ATTRIBUTE_PARTNER], &partner) == OTF2_SUCCESS) {
-        operation->scope = (uint32_t)number(self, TARE_SORT_COMM, partner >> 32);
-        operation->peer = (uint32_t)partner;
-        if (kind > TARE_LAST_RECORD)
-            OTF2_AttributeList_GetUint64(attributes, names[TARE_ATTRIBUTE_BYTES], &operation->bytes);
-    }
-    uint64_t tag = TARE_NONE;
-    if (kind == TARE_IRECV_REQUEST) {
-        if (OTF2_AttributeList_TestAttributeByID(attributes, names[TARE_ATTRIBUTE_TAG]))
-            OTF2_AttributeList_GetUint64(attributes, names[TARE_ATTRIBUTE_TAG], &tag);
-        operation->tag = (uint32_t)tag;
-    }
+    *operation = (struct tare_operation){.kind = kind,
+                                         .level = level_of(self, kind),
+                                         .scope = (uint32_t)number(self, TARE_SORT_COMM, partner >> 32),
+                                         .peer = (uint32_t)partner};
+    if (kind == TARE_IRECV_REQUEST)
+        operation->tag = (uint32_t)attribute(self, attributes, TARE_ATTRIBUTE_TAG, TARE_NONE);
+    if (kind > TARE_LAST_RECORD)
+        operation->bytes = attribute(self, attributes, TARE_ATTRIBUTE_BYTES, 0);
     return operation;
 }
 
@@ -240,38 +229,45 @@ static struct tare_operation *add_operation(struct archive_stream *self, uint8_t
 #define ASSIGNMENT(type, member, sort)                                                                       \
     operation->member = (__typeof__(operation->member))number(context, TARE_SORT_##sort, (uint64_t)(member));
 #define X(identifier, record, fields, timing)                                                                \
-    static OTF2_CallbackCode on_##record(COMMON TARE_FIELDS_##fields(PARAMETER)) {                           \
-        struct tare_operation *operation = add_operation(context, TARE_##identifier, time, attributes);      \
-        TARE_FIELDS_##fields(ASSIGNMENT) return end_operation(context, operation);                           \
+    ON_FIELDS(record, TARE_FIELDS_##fields(PARAMETER)) {                                                     \
+        struct archive_stream *self = context;                                                               \
+        struct tare_operation *operation = add_operation(self, TARE_##identifier, time, attributes);         \
+        TARE_FIELDS_##fields(ASSIGNMENT);                                                                    \
+        if (self->archive->has_global_ranks)                                                                 \
+            find_place(self->archive, operation);                                                            \
+        return OTF2_CALLBACK_SUCCESS;                                                                        \
     }
 TARE_OPERATIONS(X)
 #undef X
 
-static OTF2_CallbackCode on_number(COMMON, OTF2_ParameterRef parameter, uint64_t value) {
-    const uint32_t found =
-        tare_number_of(((struct archive_stream *)context)->archive, TARE_PARAMETERS, parameter);
-    if (found != TARE_NONE && found >= TARE_PARAMETER_IS_OPERATION)
-        add_operation(context, (uint8_t)(found - TARE_PARAMETER_IS_OPERATION), time, attributes)->id = value;
+ON(ParameterUnsignedInt, OTF2_ParameterRef parameter, uint64_t value) {
+    struct archive_stream *self = context;
+    const uint32_t known = tare_number_of(self->archive, TARE_PARAMETERS, parameter);
+    if (known >= TARE_PARAMETER_OPERATIONS && known < TARE_PARAMETER_REGIONS)
+        add_operation(self, (uint8_t)(TARE_LAST_RECORD + 1 + known - TARE_PARAMETER_OPERATIONS), time,
+                      attributes)
+            ->id = value;
     return OTF2_CALLBACK_SUCCESS;
 }
 
-static OTF2_CallbackCode on_text(COMMON, OTF2_ParameterRef parameter, OTF2_StringRef text) {
+ON(ParameterString, OTF2_ParameterRef parameter, OTF2_StringRef text) {
     struct tare_archive *archive = ((struct archive_stream *)context)->archive;
-    const uint32_t kind = tare_number_of(archive, TARE_PARAMETERS, parameter);
-    archive->has_counted |= kind == TARE_EVENT_COUNTED;
-    return kind == TARE_EVENT_COUNTED || kind == TARE_EVENT_TIMED_AGAIN || kind == TARE_EVENT_BRACKET
-               ? add_frame(context, kind, time, (text - archive->first_region_name) / TARE_STRINGS_PER_REGION)
-               : OTF2_CALLBACK_SUCCESS;
+    static const enum tare_event_kind kinds[] = {TARE_EVENT_COUNTED, TARE_EVENT_TIMED_AGAIN,
+                                                 TARE_EVENT_BRACKET};
+    const uint32_t known = tare_number_of(archive, TARE_PARAMETERS, parameter);
+    archive->has_counted |= known == TARE_PARAMETER_COUNTED;
+    if (known < TARE_PARAMETER_OPERATIONS)
+        add_frame(context, kinds[known], time, (text - archive->first_region_name) / TARE_STRINGS_PER_REGION);
+    return OTF2_CALLBACK_SUCCESS;
 }
 
 OTF2_EvtReaderCallbacks *tare_event_callbacks(void) {
     OTF2_EvtReaderCallbacks *callbacks = OTF2_EvtReaderCallbacks_New();
-#define ON(record, function) OTF2_EvtReaderCallbacks_Set##record##Callback(callbacks, function)
-    ON(Enter, on_enter), ON(Leave, on_leave), ON(Metric, on_metric), ON(MeasurementOnOff, on_switch);
-    ON(CallingContextEnter, on_context_enter), ON(CallingContextLeave, on_context_leave);
-    ON(CallingContextSample, on_sample), ON(ProgramBegin, on_program_begin), ON(ProgramEnd, on_program_end);
-    ON(ParameterUnsignedInt, on_number), ON(ParameterString, on_text);
-#define X(identifier, record, fields, timing) ON(record, on_##record);
+#define SET(record) OTF2_EvtReaderCallbacks_Set##record##Callback(callbacks, on_##record)
+    SET(Enter), SET(Leave), SET(CallingContextEnter), SET(CallingContextLeave), SET(CallingContextSample);
+    SET(Metric), SET(MeasurementOnOff), SET(ProgramBegin), SET(ProgramEnd);
+    SET(ParameterUnsignedInt), SET(ParameterString);
+#define X(identifier, record, fields, timing) SET(record);
     TARE_OPERATIONS(X)
 #undef X
     return callbacks;
@@ -299,8 +295,9 @@ __attribute__((noinline)) static bool read_batch(struct archive_stream *self) {
         if ((failed && (self->reader || self->location->event_count)) || circling)
             give_up(self, "its file is cut short");
         else if (self->ended && self->records != self->location->event_count)
-            FLAW(self, "it has %" PRIu64 " events, but its definition says %" PRIu64, self->records,
-                 self->location->event_count);
+            TARE_FLAW_AT(self->archive, self->location,
+                         "it has %" PRIu64 " events, but its definition says %" PRIu64, self->records,
+                         self->location->event_count);
         if (self->ended && self->started)
             push(self, TARE_EVENT_STOP);
     }
@@ -317,10 +314,8 @@ static bool next_event(struct tare_stream *stream, struct tare_event *event) {
     event->region = found->region;
     event->time = event->raw_time = found->time;
     event->counters = found->counters;
-    if (found->kind == TARE_EVENT_OPERATION)
+    if (found->kind >= TARE_EVENT_VALUE) // which shares that member's place
         event->operation = found->operation;
-    if (found->kind == TARE_EVENT_VALUE)
-        event->value = found->value;
     return true;
 }
 
@@ -344,9 +339,10 @@ static bool next_event_or_value(struct tare_stream *stream, struct tare_event *e
             before = peek_value(earliest = recorder)->time;
     if (earliest) {
         const struct tare_event *value = &earliest->events[earliest->next++];
-        const uint64_t time = CLAMP(before, self->shown_time, event->time);
-        *event = (struct tare_event){TARE_EVENT_VALUE, value->region,        time, time,
-                                     event->counters,  .value = value->value};
+        event->kind = TARE_EVENT_VALUE;
+        event->region = value->region;
+        event->value = value->value;
+        event->time = event->raw_time = CLAMP(before, self->shown_time, event->time);
         self->next--;
     }
     self->shown_time = event->time;

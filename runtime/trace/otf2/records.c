@@ -3,6 +3,13 @@
 #include <stdatomic.h>
 #include <sys/resource.h>
 
+const char *const tare_attribute_names[] = {"tare: communicator and rank", "tare: bytes", "tare: exact value",
+                                            "tare: tag", NULL};
+#define X(identifier, name, timing) name,
+const char *const tare_parameter_names[] = {"tare: only counted from here on", "tare: timed again",
+                                            "tare: caller of the parallel region",
+                                            TARE_OWN_OPERATIONS(X) NULL};
+
 static const char *_Atomic problem;
 
 void tare_otf2_note_problem(const char *text) {

@@ -4,6 +4,7 @@
 #define TARE_TRACE_OTF2_RECORDS_H
 
 #include "spool/format.h"
+#include "spool/operation.h"
 #include "trace/path.h"
 
 #include <otf2/otf2.h>
@@ -15,18 +16,16 @@ static inline enum tare_sort tare_sort_of(enum tare_scope_kind kind) {
     return kind <= TARE_SCOPE_TEAM ? TARE_SORT_COMM : (enum tare_sort)(kind - TARE_SCOPE_TEAM);
 }
 
-// What OTF2 leaves out of a record goes into attributes with these names.
+// What OTF2 leaves out of a record goes into attributes, and what it has no record for into parameters.
+enum { TARE_ATTRIBUTE_PARTNER, TARE_ATTRIBUTE_BYTES, TARE_ATTRIBUTE_VALUE, TARE_ATTRIBUTE_TAG };
 enum {
-    TARE_ATTRIBUTE_PARTNER,
-    TARE_ATTRIBUTE_BYTES,
-    TARE_ATTRIBUTE_VALUE,
-    TARE_ATTRIBUTE_TAG,
-    TARE_ATTRIBUTE_COUNT
+    TARE_PARAMETER_COUNTED,
+    TARE_PARAMETER_TIMED,
+    TARE_PARAMETER_CALLER,
+    TARE_PARAMETER_OPERATIONS,
+    TARE_PARAMETER_REGIONS = TARE_PARAMETER_OPERATIONS + TARE_OPERATION_END - TARE_LAST_RECORD - 1
 };
-#define TARE_ATTRIBUTE_NAMES "tare: communicator and rank", "tare: bytes", "tare: exact value", "tare: tag"
-#define TARE_COUNTED_PARAMETER "tare: only counted from here on"
-#define TARE_TIMED_PARAMETER "tare: timed again"
-#define TARE_CALLER_PARAMETER "tare: caller of the parallel region"
+extern const char *const tare_attribute_names[], *const tare_parameter_names[]; // each ends in NULL
 
 // In Tare's archives each region has strings of its own, one after another: name, linker name and file.
 enum { TARE_STRINGS_PER_REGION = 3 };

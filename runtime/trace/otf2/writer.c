@@ -81,6 +81,7 @@ bool tare_writer_close(struct tare_writer *writer, GError **error) {
     return !problem || tare_fail(error, "cannot write the trace: %s", problem);
 }
 
+// One parameter for each region and two for each loop: first for the shared ones, then for the others.
 static OTF2_ParameterRef region_parameter(const struct tare_writer *writer, uint32_t region) {
     return TARE_PARAMETER_REGIONS + region +
            (region < writer->run->shared.regions ? 0 : 2 * writer->run->shared.loops);

@@ -58,7 +58,7 @@ void tare_location_close(struct tare_location_writer *location, const struct tar
 
 struct tare_writer {
     struct tare_unified *run;
-    const struct tare_definitions *definitions;
+    const struct tare_definitions *definitions; // the run's
     const char *folder, *problem;
     bool is_part;
     OTF2_Archive *archive;
@@ -68,6 +68,10 @@ struct tare_writer {
     uint32_t late_references[TARE_SORT_PLAIN]; // the first of each sort after those of the shared scopes
     OTF2_LocationRef empty_definitions;        // a location that has such a file
     struct tare_relay *relay;
+    // While the definitions are written:
+    OTF2_GlobalDefWriter *output;
+    uint32_t string_count, parameter_count, group_count;
+    uint32_t *first_location; // of each rank, and one more
 };
 
 struct tare_location_writer {
@@ -84,17 +88,8 @@ struct tare_location_writer {
     bool is_caller[TARE_MAX_DEPTH];
 };
 
-// Parameters and strings are numbered by rule, so that parts need not agree on them. After these come one
-// parameter for each region and two for each loop: first for the shared ones, then for the others.
-enum {
-    TARE_PARAMETER_COUNTED,
-    TARE_PARAMETER_TIMED,
-    TARE_PARAMETER_CALLER,
-    TARE_PARAMETER_OPERATIONS,
-    TARE_PARAMETER_REGIONS = TARE_PARAMETER_OPERATIONS + TARE_OPERATION_END - TARE_LAST_RECORD - 1
-};
-
-// The empty string and the programs' arguments come first.
+// Strings and parameters are numbered by rule, so that parts need not agree on them. The empty string and the
+// programs' arguments come first.
 static inline OTF2_StringRef tare_region_name_string(const struct tare_writer *writer, uint32_t region) {
     return 1 + writer->argument_count + TARE_STRINGS_PER_REGION * region;
 }
@@ -112,7 +107,7 @@ void tare_relay_flush(struct tare_location_writer *location);
 void tare_relay_free(struct tare_relay *relay);
 // writer_definitions.c
 void tare_number_definitions(struct tare_writer *writer);
-void tare_write_definitions(const struct tare_writer *writer);
+void tare_write_definitions(struct tare_writer *writer);
 // The path and the arguments that a program's region stands for. Free them with g_strfreev.
 char **tare_program_words(const struct tare_region *region);
 

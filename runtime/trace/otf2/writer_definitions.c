@@ -2,18 +2,6 @@
 
 #define DEFINE(record, ...) OTF2_GlobalDefWriter_Write##record(self->output, __VA_ARGS__)
 
-struct definer {
-    const struct tare_writer *writer;
-    const struct tare_unified *run;
-    const struct tare_definitions *definitions;
-    OTF2_GlobalDefWriter *output;
-    OTF2_StringRef string_count;
-    OTF2_ParameterRef parameter_count;
-    OTF2_GroupRef group_count;
-    const struct tare_location_facts *locations; // by rank, then thread
-    uint32_t *first_location;                    // of each rank, and one more
-};
-
 static const struct {
     OTF2_Paradigm paradigm;
     const char *name;
@@ -67,7 +55,7 @@ void tare_number_definitions(struct tare_writer *writer) {
 }
 
 // A definition must fit into a chunk.
-G_GNUC_PRINTF(2, 3) static OTF2_StringRef string(struct definer *self, const char *format, ...) {
+G_GNUC_PRINTF(2, 3) static OTF2_StringRef string(struct tare_writer *self, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
@@ -78,7 +66,7 @@ G_GNUC_PRINTF(2, 3) static OTF2_StringRef string(struct definer *self, const cha
     return self->string_count++;
 }
 
-static void define_arguments(struct definer *self) {
+static void define_arguments(struct tare_writer *self) {
     TARE_FOR_EACH (const struct tare_region, region, self->definitions->regions) {
         g_auto(GStrv) words = region->kind == TARE_REGION_PROGRAM ? tare_program_words(region) : NULL;
         for (size_t i = 1; words && words[i]; i++)
@@ -87,7 +75,7 @@ static void define_arguments(struct definer *self) {
 }
 
 // A region's description is the name of its class. Scalasca finds a program's region by its words joined.
-static void define_regions(struct definer *self) {
+static void define_regions(struct tare_writer *self) {
     const uint32_t count = self->definitions->regions->len;
     TARE_FOR_EACH (const struct tare_region, region, self->definitions->regions) {
         g_auto(GStrv) words = region->kind == TARE_REGION_PROGRAM ? tare_program_words(region) : NULL;
@@ -101,22 +89,22 @@ static void define_regions(struct definer *self) {
         string(self, "%s", tare_region_classes[i]);
     for (uint32_t i = 0; i < count; i++) {
         const struct tare_region *region = tare_region(self->definitions, i);
-        const OTF2_StringRef name = tare_region_name_string(self->writer, i);
+        const OTF2_StringRef name = tare_region_name_string(self, i);
         DEFINE(Region, i, name, name + 1, classes + region->class, (OTF2_RegionRole)region->role,
                tare_region_paradigms[region->kind], OTF2_REGION_FLAG_NONE, name + 2, region->line, 0);
     }
 }
 
-static void define_parameter(struct definer *self, OTF2_StringRef name, OTF2_ParameterType type) {
+static void define_parameter(struct tare_writer *self, OTF2_StringRef name, OTF2_ParameterType type) {
     DEFINE(Parameter, self->parameter_count++, name, type);
 }
 
-static void define_counts(struct definer *self, struct tare_counts from, struct tare_counts to) {
+static void define_counts(struct tare_writer *self, struct tare_counts from, struct tare_counts to) {
     for (uint32_t i = from.regions; i < to.regions; i++) {
         const struct tare_region *region = tare_region(self->definitions, i);
         const char *untimed = region->kind > TARE_REGION_LAST_COMPILED ? "untimed " : "";
         if (region->kind == TARE_REGION_NAME)
-            define_parameter(self, tare_region_name_string(self->writer, i), OTF2_PARAMETER_TYPE_INT64);
+            define_parameter(self, tare_region_name_string(self, i), OTF2_PARAMETER_TYPE_INT64);
         else
             define_parameter(self, string(self, "%scalls of %s", untimed, region->name),
                              OTF2_PARAMETER_TYPE_UINT64);
@@ -130,25 +118,19 @@ static void define_counts(struct definer *self, struct tare_counts from, struct 
     }
 }
 
-static void define_parameters(struct definer *self) {
-    static const char *const fixed[] = {TARE_COUNTED_PARAMETER, TARE_TIMED_PARAMETER, TARE_CALLER_PARAMETER,
-#define X(identifier, name, timing) name,
-                                        TARE_OWN_OPERATIONS(X)
-#undef X
-    };
-    static const char *const attributes[] = {TARE_ATTRIBUTE_NAMES};
-    for (uint32_t i = 0; i < TARE_ATTRIBUTE_COUNT; i++)
-        DEFINE(Attribute, i, string(self, "%s", attributes[i]), 0,
+static void define_parameters(struct tare_writer *self) {
+    for (uint32_t i = 0; tare_attribute_names[i]; i++)
+        DEFINE(Attribute, i, string(self, "%s", tare_attribute_names[i]), 0,
                i == TARE_ATTRIBUTE_VALUE ? OTF2_TYPE_DOUBLE : OTF2_TYPE_UINT64);
     for (uint32_t i = 0; i < TARE_PARAMETER_REGIONS; i++)
-        define_parameter(self, string(self, "%s", fixed[i]),
+        define_parameter(self, string(self, "%s", tare_parameter_names[i]),
                          i < TARE_PARAMETER_OPERATIONS ? OTF2_PARAMETER_TYPE_STRING
                                                        : OTF2_PARAMETER_TYPE_UINT64);
     define_counts(self, (struct tare_counts){0}, self->run->shared);
     define_counts(self, self->run->shared, tare_count_definitions(self->definitions));
 }
 
-static void define_counters(struct definer *self) {
+static void define_counters(struct tare_writer *self) {
     const GPtrArray *counters = self->definitions->counters;
     OTF2_MetricMemberRef members[TARE_MAX_COUNTERS];
     for (uint32_t i = 0; i < counters->len; i++) {
@@ -161,7 +143,11 @@ static void define_counters(struct definer *self) {
                OTF2_RECORDER_KIND_CPU);
 }
 
-static OTF2_SystemTreeNodeRef obtain_host(struct definer *self, GHashTable *hosts, const char *name) {
+static const struct tare_location_facts *location_at(const struct tare_writer *self, uint32_t index) {
+    return &g_array_index(self->run->locations, struct tare_location_facts, index);
+}
+
+static OTF2_SystemTreeNodeRef obtain_host(struct tare_writer *self, GHashTable *hosts, const char *name) {
     OTF2_SystemTreeNodeRef host = GPOINTER_TO_UINT(g_hash_table_lookup(hosts, name));
     if (host)
         return host;
@@ -174,7 +160,7 @@ static OTF2_SystemTreeNodeRef obtain_host(struct definer *self, GHashTable *host
 }
 
 // A process may hold no streams. Those of one device get a group, and their names differ only after a colon.
-static OTF2_LocationGroupRef obtain_device(struct definer *self, GHashTable *devices,
+static OTF2_LocationGroupRef obtain_device(struct tare_writer *self, GHashTable *devices,
                                            const struct tare_location_facts *stream,
                                            OTF2_SystemTreeNodeRef host) {
     g_autofree char *name =
@@ -190,8 +176,7 @@ static OTF2_LocationGroupRef obtain_device(struct definer *self, GHashTable *dev
     return group;
 }
 
-static void define_system(struct definer *self) {
-    const struct tare_writer *writer = self->writer;
+static void define_system(struct tare_writer *self) {
     const OTF2_StringRef machine = string(self, "machine");
     DEFINE(SystemTreeNode, 0, machine, machine, OTF2_UNDEFINED_SYSTEM_TREE_NODE);
     DEFINE(SystemTreeNodeDomain, 0, OTF2_SYSTEM_TREE_DOMAIN_MACHINE);
@@ -200,13 +185,13 @@ static void define_system(struct definer *self) {
     const char *process = self->run->facts.paradigm == OTF2_PARADIGM_MPI     ? "MPI Rank"
                           : self->run->facts.paradigm == OTF2_PARADIGM_SHMEM ? "SHMEM PE"
                                                                              : "Process";
-    for (uint32_t rank = 0; rank < writer->run->facts.ranks; rank++) {
+    for (uint32_t rank = 0; rank < self->run->facts.ranks; rank++) {
         const OTF2_SystemTreeNodeRef host =
-            obtain_host(self, hosts, self->locations[self->first_location[rank]].host);
+            obtain_host(self, hosts, location_at(self, self->first_location[rank])->host);
         DEFINE(LocationGroup, rank, string(self, "%s %u", process, rank), OTF2_LOCATION_GROUP_TYPE_PROCESS,
                host, OTF2_UNDEFINED_LOCATION_GROUP);
     }
-    TARE_FOR_EACH (const struct tare_location_facts, location, writer->run->locations) {
+    TARE_FOR_EACH (const struct tare_location_facts, location, self->run->locations) {
         const OTF2_LocationGroupRef group =
             location->is_device
                 ? obtain_device(self, devices, location, obtain_host(self, hosts, location->host))
@@ -214,18 +199,18 @@ static void define_system(struct definer *self) {
         const OTF2_StringRef name = *location->name    ? string(self, "%s", location->name)
                                     : location->thread ? string(self, "Thread %u", location->thread)
                                                        : string(self, "Master thread");
-        DEFINE(Location, tare_location_reference(writer, location), name,
+        DEFINE(Location, tare_location_reference(self, location), name,
                location->is_device ? OTF2_LOCATION_TYPE_ACCELERATOR_STREAM : OTF2_LOCATION_TYPE_CPU_THREAD,
                location->event_count, group);
     }
 }
 
 // The members of a paradigm's groups are places in its list of locations: masters by rank, or all threads.
-static void define_paradigms(struct definer *self, bool of_ranks) {
+static void define_paradigms(struct tare_writer *self, bool of_ranks) {
     const uint32_t count = of_ranks ? self->run->facts.ranks : self->run->locations->len;
     g_autofree uint64_t *members = g_new(uint64_t, count);
     for (uint32_t i = 0; i < count; i++)
-        members[i] = of_ranks ? i : tare_location_reference(self->writer, &self->locations[i]);
+        members[i] = of_ranks ? i : tare_location_reference(self, location_at(self, i));
     for (size_t i = 0; i < G_N_ELEMENTS(paradigms); i++) {
         if (is_of_ranks(i) != of_ranks || !is_in_use(self->definitions, paradigms[i].paradigm))
             continue;
@@ -236,7 +221,7 @@ static void define_paradigms(struct definer *self, bool of_ranks) {
     }
 }
 
-static OTF2_GroupRef define_group(struct definer *self, const struct tare_scope *scope, uint32_t from,
+static OTF2_GroupRef define_group(struct tare_writer *self, const struct tare_scope *scope, uint32_t from,
                                   uint32_t count) {
     const uint32_t base = scope->kind == TARE_SCOPE_TEAM ? self->first_location[scope->rank] : 0;
     const bool all_threads = scope->kind == TARE_SCOPE_TEAM && scope->size == 0;
@@ -250,7 +235,7 @@ static OTF2_GroupRef define_group(struct definer *self, const struct tare_scope 
     return self->group_count++;
 }
 
-static void define_file(struct definer *self, const struct tare_scope *scope, OTF2_StringRef name,
+static void define_file(struct tare_writer *self, const struct tare_scope *scope, OTF2_StringRef name,
                         OTF2_CommRef parent) {
     static const char *const interfaces[] = {"POSIX", "MPI-IO"};
     for (uint8_t i = 0; scope->reference == 0 && i < G_N_ELEMENTS(interfaces); i++) {
@@ -265,7 +250,7 @@ static void define_file(struct definer *self, const struct tare_scope *scope, OT
            OTF2_UNDEFINED_IO_HANDLE);
 }
 
-static void define_scope(struct definer *self, const struct tare_scope *scope) {
+static void define_scope(struct tare_writer *self, const struct tare_scope *scope) {
     const struct tare_scope *above =
         scope->parent == TARE_NONE ? NULL : tare_scope(self->definitions, scope->parent);
     const OTF2_CommRef parent =
@@ -289,7 +274,7 @@ static void define_scope(struct definer *self, const struct tare_scope *scope) {
     }
 }
 
-static void define_scopes(struct definer *self) {
+static void define_scopes(struct tare_writer *self) {
     define_paradigms(self, true);
     TARE_FOR_EACH (const struct tare_scope, scope, self->definitions->scopes)
         if (scope->kind == TARE_SCOPE_GROUP)
@@ -302,41 +287,32 @@ static void define_scopes(struct definer *self) {
 
 static int by_rank_and_thread(const void *a, const void *b) {
     const struct tare_location_facts *left = a, *right = b;
-    return left->rank != right->rank ? TARE_COMPARE(left->rank, right->rank)
-                                     : TARE_COMPARE(left->thread, right->thread);
+    return TARE_COMPARE(left->rank, right->rank) ?: TARE_COMPARE(left->thread, right->thread);
 }
 
-void tare_write_definitions(const struct tare_writer *writer) {
-    g_autofree uint32_t *first_location = g_new0(uint32_t, writer->run->facts.ranks + 1);
+void tare_write_definitions(struct tare_writer *self) {
+    const struct tare_run_facts *facts = &self->run->facts;
+    g_autofree uint32_t *first_location = self->first_location = g_new0(uint32_t, facts->ranks + 1);
     uint64_t first_time = UINT64_MAX, last_time = 0;
     bool complete = true;
-    g_array_sort(writer->run->locations, by_rank_and_thread);
-    TARE_FOR_EACH (const struct tare_location_facts, location, writer->run->locations) {
-        first_location[location->rank + 1]++;
+    g_array_sort(self->run->locations, by_rank_and_thread);
+    uint32_t count = 0;
+    TARE_FOR_EACH (const struct tare_location_facts, location, self->run->locations) {
+        first_location[location->rank + 1] = ++count;
         first_time = MIN(first_time, location->first_time);
         last_time = MAX(last_time, location->last_time);
         complete = complete && !location->lacks_events;
     }
-    for (uint32_t rank = 0; rank < writer->run->facts.ranks; rank++)
-        first_location[rank + 1] += first_location[rank];
+    static const char *const records[] = {"MPI_COMMUNICATION", "THREAD_FORK_JOIN_EVENT",
+                                          "THREAD_CREATE_WAIT_EVENT", "THREAD_LOCK_EVENT"};
+    for (size_t i = 0; i < G_N_ELEMENTS(records); i++)
+        OTF2_Archive_SetBoolProperty(self->archive, TARE_PATH("OTF2::%s_COMPLETE", records[i]), complete,
+                                     true);
+    OTF2_Archive_SetBoolProperty(self->archive, "OTF2::PTHREAD_LOCATION_REUSED", false, true);
+    OTF2_Archive_SetBoolProperty(self->archive, TARE_TASKS_PROPERTY, facts->interleaves_tasks, true);
+    OTF2_Archive_SetProperty(self->archive, TARE_FORMAT_PROPERTY, "2", true);
 
-    static const char *const properties[] = {
-        "OTF2::MPI_COMMUNICATION_COMPLETE", "OTF2::THREAD_FORK_JOIN_EVENT_COMPLETE",
-        "OTF2::THREAD_CREATE_WAIT_EVENT_COMPLETE", "OTF2::THREAD_LOCK_EVENT_COMPLETE"};
-    for (size_t i = 0; i < G_N_ELEMENTS(properties); i++)
-        OTF2_Archive_SetBoolProperty(writer->archive, properties[i], complete, true);
-    OTF2_Archive_SetBoolProperty(writer->archive, "OTF2::PTHREAD_LOCATION_REUSED", false, true);
-    OTF2_Archive_SetBoolProperty(writer->archive, TARE_TASKS_PROPERTY, writer->run->facts.interleaves_tasks,
-                                 true);
-    OTF2_Archive_SetProperty(writer->archive, TARE_FORMAT_PROPERTY, "2", true);
-
-    const struct tare_run_facts *facts = &writer->run->facts;
-    struct definer *self = &(struct definer){writer,
-                                             writer->run,
-                                             writer->definitions,
-                                             OTF2_Archive_GetGlobalDefWriter(writer->archive),
-                                             .locations = (const void *)writer->run->locations->data,
-                                             .first_location = first_location};
+    self->output = OTF2_Archive_GetGlobalDefWriter(self->archive);
     DEFINE(ClockProperties, (uint64_t)(facts->ticks_per_second + 0.5), first_time, last_time - first_time + 1,
            facts->date ? facts->date : OTF2_UNDEFINED_TIMESTAMP);
     string(self, "%s", "");

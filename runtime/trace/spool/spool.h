@@ -70,6 +70,8 @@ uint64_t tare_spool_last_alive(const struct tare_spool *spool);
 void tare_spool_define(struct tare_spool *spool, struct tare_definitions *definitions, bool with_own_scopes);
 // Adds the thread's counts to the empty arrays.
 void tare_spool_tally(struct tare_spool *spool, uint32_t thread, const struct tare_tallies *tallies);
+// The region that stands for a program. `command` may be NULL.
+uint32_t tare_add_program(struct tare_definitions *definitions, const char *path, const GArray *command);
 // Quoted for a shell, if it needs that.
 char *tare_shell_word(const char *word);
 // scopes.c: the same for a record of a scope or a member. False if it is damaged.

@@ -74,19 +74,14 @@ char *tare_shell_word(const char *word) {
 }
 
 // Its linker name is the whole command, as a shell would take it.
-static uint32_t define_program(const struct tare_spool *spool, struct tare_definitions *definitions) {
-    const struct tare_process_file *process = &spool->process;
-    g_autofree char *path = tare_shell_word(process->program);
-    g_autoptr(GString) command = g_string_new(path);
-    for (uint32_t i = 1; i < spool->command->len; i++) {
-        g_autofree char *argument = tare_shell_word(g_array_index(spool->command, const char *, i));
-        g_string_append_printf(command, " %s", argument);
-    }
-    g_autofree char *name = g_path_get_basename(process->program);
-    return tare_add_region(definitions, (struct tare_region){.name = name,
-                                                             .linker_name = command->str,
-                                                             .file = process->program,
-                                                             .kind = TARE_REGION_PROGRAM});
+uint32_t tare_add_program(struct tare_definitions *definitions, const char *path, const GArray *command) {
+    g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(words, tare_shell_word(path));
+    for (uint32_t i = 1; command && i < command->len; i++)
+        g_ptr_array_add(words, tare_shell_word(g_array_index(command, const char *, i)));
+    g_ptr_array_add(words, NULL);
+    g_autofree char *name = g_path_get_basename(path), *line = g_strjoinv(" ", (char **)words->pdata);
+    return tare_add_region(definitions, (struct tare_region){name, line, path, .kind = TARE_REGION_PROGRAM});
 }
 
 void tare_spool_define(struct tare_spool *spool, struct tare_definitions *definitions, bool with_own_scopes) {
@@ -105,7 +100,7 @@ void tare_spool_define(struct tare_spool *spool, struct tare_definitions *defini
         }
         left -= record->size;
     }
-    spool->program = define_program(spool, definitions);
+    spool->program = tare_add_program(definitions, spool->process.program, spool->command);
 }
 
 // False if the block is damaged.
