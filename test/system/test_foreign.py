@@ -122,7 +122,8 @@ def test_samples_and_calls_with_calling_contexts(tmp_path):
 
 def test_samples_inside_a_call_leave_its_wait_whole(tmp_path):
     with job(tmp_path, 2) as j:
-        world, timer = j.communicator([0, 1]), j.define.interrupt_generator("timer", InterruptGeneratorMode.TIME)
+        world = j.communicator([0, 1])
+        timer = j.define.interrupt_generator("timer", InterruptGeneratorMode.TIME, period=1)
         send, receive = (j.define.calling_context(j.region(name), None, None) for name in ("MPI_Send", "MPI_Recv"))
         j.events[0].calling_context_enter(300, send, 2)
         j.events[0].mpi_send(301, 1, world, 0, 8)
