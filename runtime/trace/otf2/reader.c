@@ -224,7 +224,7 @@ ON(InterComm, OTF2_CommRef self, OTF2_StringRef name, OTF2_GroupRef first, OTF2_
     const struct tare_scope scope = {.kind = TARE_SCOPE_COMMUNICATOR,
                                      .parent = parent,
                                      .name = text(context, name),
-                                     .has_lifetime = flags & OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS};
+                                     .has_lifetime = (flags & OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS) != 0};
     return add_scope(context, self, scope, first, second);
 }
 
@@ -237,7 +237,7 @@ ON(RmaWin, OTF2_RmaWinRef self, OTF2_StringRef name, OTF2_CommRef comm, OTF2_Rma
     const struct tare_scope scope = {.kind = TARE_SCOPE_WINDOW,
                                      .parent = comm,
                                      .name = text(context, name),
-                                     .has_lifetime = flags & OTF2_RMA_WIN_FLAG_CREATE_DESTROY_EVENTS};
+                                     .has_lifetime = (flags & OTF2_RMA_WIN_FLAG_CREATE_DESTROY_EVENTS) != 0};
     return add_scope(context, self, scope, TARE_NONE, TARE_NONE);
 }
 

@@ -125,11 +125,11 @@ static void adopt(struct tare_writer *writer, OTF2_LocationRef location,
         map(tables, types[sort], writer->late_references[sort] + counts[sort]++, scope->reference, 1);
     }
     OTF2_DefWriter *output = NULL;
-    for (OTF2_MappingType type = 0; type < OTF2_MAPPING_MAX; type++) {
+    for (int type = 0; type < OTF2_MAPPING_MAX; type++) {
         if (!tables[type])
             continue;
         output = output ?: OTF2_Archive_GetDefWriter(writer->archive, location);
-        OTF2_DefWriter_WriteMappingTable(output, type, tables[type]);
+        OTF2_DefWriter_WriteMappingTable(output, (OTF2_MappingType)type, tables[type]);
         OTF2_IdMap_Free(tables[type]);
     }
     if (output)
@@ -221,8 +221,12 @@ static void write_operation(struct tare_location_writer *location, const struct 
 // callers become parameters, and end with the team.
 static bool write_as_caller(struct tare_location_writer *location, const struct tare_event *event) {
     location->is_at_team_begin &= event->kind == TARE_EVENT_BRACKET;
-    if (event->kind == TARE_EVENT_LEAVE)
-        return location->depth && --location->depth < TARE_MAX_DEPTH && location->is_caller[location->depth];
+    if (event->kind == TARE_EVENT_LEAVE) {
+        if (!location->depth)
+            return false;
+        location->depth--;
+        return location->depth < TARE_MAX_DEPTH && location->is_caller[location->depth];
+    }
     if (location->depth++ >= TARE_MAX_DEPTH)
         return false;
     location->is_caller[location->depth - 1] = location->is_at_team_begin;
