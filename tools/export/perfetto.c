@@ -26,22 +26,30 @@ static const char *quote(const char *name) {
     return take_text(quoted);
 }
 
+// g_string_append would take a fifth of the export's time.
+static inline void put_text(GString *text, const char *more) {
+    if (text->len + strlen(more) < text->allocated_len)
+        text->len = (size_t)(stpcpy(text->str + text->len, more) - text->str); // NOLINT(*insecureAPI.strcpy)
+    else
+        g_string_append(text, more);
+}
+
 // printf would take most of the export's time. The last `decimals` digits follow a point.
-static void put_number(GString *text, const char *lead, uint64_t value, int decimals) {
-    char digits[24], *start = digits + sizeof digits;
+static inline void put_number(GString *text, const char *lead, uint64_t value, int decimals) {
+    char digits[24] = "", *start = digits + sizeof digits - 1;
     for (int i = 0; value || i <= decimals; i++, value /= 10) {
         if (i && i == decimals)
             *--start = '.';
         *--start = (char)('0' + value % 10);
     }
-    g_string_append(text, lead);
-    g_string_append_len(text, start, digits + sizeof digits - start);
+    put_text(text, lead);
+    put_text(text, start);
 }
 
 // Leaves the object open. `name` is quoted, or NULL.
 static void begin_event(struct track *track, char phase, uint64_t time, const char *name) {
     const struct tare_archive *archive = track->cut->archive;
-    g_string_append(track->text, track->identity);
+    put_text(track->text, track->identity);
     g_string_append_c(track->text, phase);
     put_number(track->text, "\",\"ts\":",
                (uint64_t)((double)(time - MIN(time, archive->origin)) * (1e9 / archive->ticks_per_second)),
