@@ -43,7 +43,8 @@ static bool replay_run(const Ledger *ledger, uint32_t run) {
 bool measure_waiting(const Ledger *ledger) {
     const Comparison *comparison = ledger->comparison;
     const struct repeat *repeats = comparison->repeats;
-    return !ANY(run, comparison->count,
-                !repeats[run].summary->source.anchor || repeats[run].summary->incidents[TARE_TRACE_LIMIT]) &&
-           !ANY(run, comparison->count, !replay_run(ledger, run));
+    for (uint32_t run = 0; run < comparison->count; run++)
+        if (!repeats[run].summary->source.anchor || repeats[run].summary->incidents[TARE_TRACE_LIMIT])
+            return false;
+    return !ANY(run, comparison->count, !replay_run(ledger, run));
 }

@@ -35,7 +35,7 @@ static json_t *describe_critical(G_GNUC_UNUSED const void *report, const void *i
 
 json_t *describe_efficiency(const Report *report) {
     const struct efficiency *efficiency = report->waits ? &report->waits->efficiency : NULL;
-    if (!efficiency || !efficiency->parallel)
+    if (!efficiency || efficiency->parallel <= 0)
         return NULL;
     return JSON_OBJECT(
         MEMBER("parallel", efficiency->parallel), MEMBER("load_balance", efficiency->load_balance),
@@ -114,7 +114,7 @@ void print_waits(const Report *report) {
     print_table(table, "Critical path");
 
     const struct efficiency *efficiency = &report->waits->efficiency;
-    if (!efficiency->parallel)
+    if (efficiency->parallel <= 0)
         return;
     print_heading("Efficiency");
     print_paragraph("  ",

@@ -178,9 +178,11 @@ void completed(struct call *call, struct waiting *waiting, int result, int count
             *handle = MPI_REQUEST_NULL;
     }
     // MPI frees a request that has failed, even a persistent one, and will use its handle again.
-    for (int i = 0; result != MPI_SUCCESS && i < waiting->count; i++)
-        if (waiting->handles[i] == MPI_REQUEST_NULL && waiting->requests[i] != MPI_REQUEST_NULL)
-            forget(REQUESTS, HANDLE(waiting->requests[i]), NULL, 0);
+    for (int i = 0; result != MPI_SUCCESS && i < waiting->count; i++) {
+        const MPI_Request *handle = result_at(waiting, NULL, i);
+        if (handle && *handle != MPI_REQUEST_NULL && waiting->handles[i] == MPI_REQUEST_NULL)
+            forget(REQUESTS, HANDLE(*handle), NULL, 0);
+    }
     heap_free(waiting->allocated);
 }
 

@@ -118,7 +118,7 @@ static void on_schedule(ompt_data_t *prior, ompt_task_status_t status, ompt_data
     const struct running_task *running = running_task(membership);
     if (running && running->data == prior && (ends || next == running->interrupted))
         leave_task(membership, ends);
-    else if (!ends && task_in(next).construct && !(running && running->data == next))
+    else if (!ends && (uint16_t)task_in(next).construct && !(running && running->data == next))
         enter_task(membership, next, prior);
 }
 

@@ -305,9 +305,9 @@ static void add_walker(struct replay *replay, struct walker *walker, struct tare
     location->walker = walker;
     if (!is_first)
         return;
-    *process = (struct process){
-        .queries = g_sequence_new(g_free),
-        .receives = {replay->definitions, location->rank, replay->walker_count, tare_channel_claim, replay}};
+    *process = (struct process){.queries = g_sequence_new(g_free),
+                                .receives = {replay->definitions, location->rank, replay->walker_count,
+                                             tare_channel_claim, .context = replay}};
     g_hash_table_insert(replay->processes_by_rank, GUINT_TO_POINTER(location->rank), process);
     activate(walker, 0);
 }
