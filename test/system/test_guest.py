@@ -87,7 +87,7 @@ def test_time_is_linear_in_live_threads(lab, programs):
         before = os.times()
         lab.run(programs[0], "crowd", threads)
         after = os.times()
-        assert report(lab.last).calls["tiny"] == threads
+        assert len(list(lab.last.glob("traces/*.evt"))) == threads + 1
         return (sum(after[2:4]) - sum(before[2:4])) / threads
 
     few, many = seconds_for_each(300), seconds_for_each(3000)
