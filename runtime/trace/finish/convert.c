@@ -45,7 +45,10 @@ static void take_event(struct tare_replay_location *location, const struct tare_
     const struct thread *thread = location->data;
     if (thread->writer)
         tare_location_write(thread->writer, event);
-    tare_builder_put(thread->builder, event, location);
+    if (event->kind == TARE_EVENT_OPERATION)
+        tare_builder_add_traffic(thread->builder, &event->operation, location->rank);
+    else
+        tare_fold(&thread->builder->fold, &thread->builder->handle, event);
 }
 
 static void take_steps(struct tare_replay_location *location, const struct tare_step *steps, uint32_t count) {

@@ -106,24 +106,20 @@ static void add_traffic(struct tare_builder *builder, enum tare_way way, uint32_
 }
 
 void tare_builder_add_traffic(struct tare_builder *builder, const struct tare_operation *operation,
-                              uint32_t peer) {
+                              uint32_t rank) {
+    const uint8_t kind = operation->kind;
+    const bool moves_data =
+        kind == TARE_SEND || kind == TARE_ISEND || (kind >= TARE_PUT && kind <= TARE_ATOMIC);
+    const uint32_t peer = moves_data ? tare_rank_of_peer(builder->definitions, rank, operation) : TARE_NONE;
     if (peer == TARE_NONE)
         return;
-    if (operation->kind == TARE_SEND || operation->kind == TARE_ISEND)
-        add_traffic(builder, TARE_BY_SEND, peer, operation->bytes);
-    if (operation->kind == TARE_PUT || operation->kind == TARE_ATOMIC)
-        add_traffic(builder, TARE_BY_PUT, peer, operation->bytes);
-    if (operation->kind == TARE_GET || (operation->kind == TARE_ATOMIC && operation->received))
-        add_traffic(builder, TARE_BY_GET, peer,
-                    operation->kind == TARE_GET ? operation->bytes : operation->received);
-}
-
-void tare_builder_put(struct tare_builder *builder, const struct tare_event *event,
-                      struct tare_replay_location *location) {
-    tare_fold(&builder->fold, &builder->handle, event);
-    if (event->kind == TARE_EVENT_OPERATION)
-        tare_builder_add_traffic(builder, &event->operation,
-                                 tare_rank_of_peer(builder->definitions, location->rank, &event->operation));
+    add_traffic(builder,
+                kind == TARE_GET   ? TARE_BY_GET
+                : kind >= TARE_PUT ? TARE_BY_PUT
+                                   : TARE_BY_SEND,
+                peer, operation->bytes);
+    if (kind == TARE_ATOMIC && operation->received)
+        add_traffic(builder, TARE_BY_GET, peer, operation->received);
 }
 
 static gboolean list_traffic(G_GNUC_UNUSED void *key, void *traffic, void *list) {

@@ -28,11 +28,9 @@ struct tare_builder *tare_builder_new(const struct tare_definitions *definitions
                                       uint64_t origin);
 void tare_builder_free(struct tare_builder *builder);
 
-void tare_builder_put(struct tare_builder *builder, const struct tare_event *event,
-                      struct tare_replay_location *location);
-// The part of that which needs the rank of the operation's peer in the whole run.
+// For an operation of `rank`. These change no time; all other events go to the fold.
 void tare_builder_add_traffic(struct tare_builder *builder, const struct tare_operation *operation,
-                              uint32_t peer);
+                              uint32_t rank);
 
 // After the last event.
 void tare_builder_end_events(struct tare_builder *builder);

@@ -28,10 +28,9 @@ void tare_import_event(void *import, const struct tare_event *event) {
     if (event->kind <= TARE_EVENT_LEAVE && !builder->fold.counter_count) {
         tare_fold_steps(&builder->fold, &builder->handle,
                         &(struct tare_step){event->raw_time, event->raw_time, event->region, event->kind}, 1);
-    } else if (event->kind == TARE_EVENT_OPERATION) { // these change no time
-        const uint32_t rank = tare_archive_location(self->archive, self->index)->rank;
+    } else if (event->kind == TARE_EVENT_OPERATION) {
         tare_builder_add_traffic(builder, &event->operation,
-                                 tare_rank_of_peer(builder->definitions, rank, &event->operation));
+                                 tare_archive_location(self->archive, self->index)->rank);
     } else {
         if (event->kind == TARE_EVENT_START) // what was counted before belongs to no region
             memcpy(builder->fold.counters, event->counters, builder->fold.counter_count * sizeof(uint64_t));

@@ -110,6 +110,8 @@ static bool next_event(struct tare_stream *stream, struct tare_event *event) {
 
 static uint32_t next_steps(struct tare_stream *stream, struct tare_step *steps) {
     struct spool_stream *self = (struct spool_stream *)stream;
+    if (self->words.next == self->words.end || *self->words.next % (1 << TARE_CODE_BITS) < TARE_CODE_LEAVE)
+        return 0; // without the cost of setting out
     const uint32_t count = tare_decode_steps(&self->decoder, &self->words, steps);
     for (uint32_t i = 0; self->renumbers && i < count; i++)
         steps[i].region = self->regions[steps[i].region];
