@@ -5,9 +5,9 @@
 #include "record/adapter.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <errno.h>
 #include <fenv.h>
+#include <limits.h>
 #include <setjmp.h>
 #include <sys/mman.h>
 #include <unistd.h>

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #pragma GCC diagnostic ignored "-Wunused-parameter" // libotf2 fixes the callbacks' signatures
@@ -16,16 +17,22 @@ struct open_rank {
     uint64_t last_time;
 };
 
+static void *_Atomic spare_chunk; // libotf2 fills a whole chunk for each file, and fresh pages are slow
+
 // libotf2 would keep up to 128 MiB of chunks for each location. Denied a second, it writes the first out and
 // gives it back, so the same memory is used again and stays in cache.
 static void *give_chunk(void *context, OTF2_FileType type, OTF2_LocationRef location, void **chunk,
                         uint64_t size) {
-    return *chunk ? NULL : (*chunk = g_malloc(size));
+    if (*chunk)
+        return NULL;
+    void *spare = size == OTF2_CHUNK_SIZE_MIN ? atomic_exchange(&spare_chunk, NULL) : NULL;
+    return *chunk = spare ?: g_malloc(size);
 }
 
 static void take_chunk_back(void *context, OTF2_FileType type, OTF2_LocationRef location, void **chunk,
                             bool final) {
-    g_clear_pointer(chunk, g_free);
+    if (*chunk)
+        g_free(atomic_exchange(&spare_chunk, g_steal_pointer(chunk)));
 }
 
 static OTF2_FlushType always_flush(void *context, OTF2_FileType type, OTF2_LocationRef location, void *caller,
