@@ -1,7 +1,6 @@
 // Tells the runtime where in the source each allocation is, so that leaks have lines without debug
 // information.
-#ifndef TARE_PLUGIN_ALLOCATIONS_H
-#define TARE_PLUGIN_ALLOCATIONS_H
+#pragma once
 
 #include <llvm/IR/Function.h>
 
@@ -11,4 +10,3 @@ namespace tare {
 void note_allocation_places(llvm::Function &function, bool fortran);
 
 } // namespace tare
-#endif

@@ -1,6 +1,5 @@
 // Tells the runtime the line of each call that may wait for another rank.
-#ifndef TARE_PLUGIN_CALL_SITES_H
-#define TARE_PLUGIN_CALL_SITES_H
+#pragma once
 
 #include <llvm/IR/Function.h>
 
@@ -9,5 +8,3 @@ namespace tare {
 void note_call_sites(llvm::Function &function);
 
 } // namespace tare
-
-#endif

@@ -1,6 +1,5 @@
 // The regions and loops of one translation unit, kept from the first pass to the last.
-#ifndef TARE_PLUGIN_CATALOG_H
-#define TARE_PLUGIN_CATALOG_H
+#pragma once
 
 #include "filter/filter.h"
 #include "tare/abi.h"
@@ -61,4 +60,3 @@ private:
 };
 
 } // namespace tare
-#endif

@@ -1,6 +1,5 @@
 // Lets the runtime tell from an address which inlined regions are open. The labels add no instructions.
-#ifndef TARE_PLUGIN_LABELS_H
-#define TARE_PLUGIN_LABELS_H
+#pragma once
 
 #include "unit.h"
 
@@ -9,4 +8,3 @@ namespace tare {
 void label_inlined_code(llvm::Function &function, Unit &unit);
 
 } // namespace tare
-#endif

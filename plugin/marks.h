@@ -1,8 +1,7 @@
 // Marks stand for probes while the optimiser runs. They are calls of llvm.annotation, which costs nothing in
 // LLVM's cost models and aliases no memory of the program's, but is never dropped or speculated. So each
 // transformation keeps the counts exact without knowing about them.
-#ifndef TARE_PLUGIN_MARKS_H
-#define TARE_PLUGIN_MARKS_H
+#pragma once
 
 #include "tare/abi.h"
 
@@ -47,4 +46,3 @@ void set_inline_cost(llvm::CallBase &call, int cost);
 void move_to_start(llvm::IRBuilderBase &builder, llvm::Function &function);
 
 } // namespace tare
-#endif

@@ -1,6 +1,5 @@
 // What functions and files are called in reports and filters.
-#ifndef TARE_PLUGIN_NAMES_H
-#define TARE_PLUGIN_NAMES_H
+#pragma once
 
 #include <llvm/IR/DebugInfoMetadata.h>
 
@@ -20,4 +19,3 @@ std::string display_name(llvm::StringRef linker_name, bool fortran);
 std::string absolute_path(const llvm::DIScope *scope);
 
 } // namespace tare
-#endif

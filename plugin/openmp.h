@@ -1,6 +1,5 @@
 // What OpenMP's outlining and work sharing mean for regions and loops.
-#ifndef TARE_PLUGIN_OPENMP_H
-#define TARE_PLUGIN_OPENMP_H
+#pragma once
 
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
@@ -19,4 +18,3 @@ llvm::Value *shared_entry(llvm::IRBuilderBase &builder, llvm::BasicBlock &header
 void note_openmp_places(llvm::Function &function);
 
 } // namespace tare
-#endif

@@ -1,6 +1,5 @@
 // The steps of instrumentation, in the order in which they run.
-#ifndef TARE_PLUGIN_PASSES_H
-#define TARE_PLUGIN_PASSES_H
+#pragma once
 
 #include "catalog.h"
 
@@ -27,4 +26,3 @@ void hide_marks(llvm::Function &function);
 void lower_marks(llvm::Module &module, Catalog &catalog);
 
 } // namespace tare
-#endif

@@ -1,6 +1,5 @@
 // Finds the loops that the user wrote in code fresh from Clang or Flang.
-#ifndef TARE_PLUGIN_SOURCE_LOOPS_H
-#define TARE_PLUGIN_SOURCE_LOOPS_H
+#pragma once
 
 #include <llvm/Analysis/LoopInfo.h>
 
@@ -16,4 +15,3 @@ struct FoundLoop {
 llvm::SmallVector<FoundLoop> find_source_loops(llvm::Function &function, const llvm::LoopInfo &natural_loops);
 
 } // namespace tare
-#endif

@@ -1,6 +1,5 @@
 // Lets the runtime see the addresses that loops touch, in bursts (tare/streams.h).
-#ifndef TARE_PLUGIN_STREAMS_H
-#define TARE_PLUGIN_STREAMS_H
+#pragma once
 
 #include "catalog.h"
 
@@ -11,4 +10,3 @@ namespace tare {
 void sample_references(llvm::Module &module, Catalog &catalog);
 
 } // namespace tare
-#endif

@@ -1,6 +1,5 @@
 // A region that ends after a tail call would turn the call into one that uses stack.
-#ifndef TARE_PLUGIN_TAIL_CALLS_H
-#define TARE_PLUGIN_TAIL_CALLS_H
+#pragma once
 
 #include <llvm/IR/Function.h>
 
@@ -10,4 +9,3 @@ namespace tare {
 void keep_tail_calls(llvm::Function &function);
 
 } // namespace tare
-#endif

@@ -1,8 +1,7 @@
 // The probe of a whole function: one countdown at its start and nothing at its end. When the countdown runs
 // out the function jumps to its twin, which does "enter, call the function again, leave". So the usual path
 // keeps its registers, its stack frame and its tail calls.
-#ifndef TARE_PLUGIN_TWIN_H
-#define TARE_PLUGIN_TWIN_H
+#pragma once
 
 #include "unit.h"
 
@@ -19,4 +18,3 @@ llvm::Value *branch_on_countdown(llvm::IRBuilderBase &builder, Unit &unit, unsig
 llvm::Constant *own_address(llvm::Function &function);
 
 } // namespace tare
-#endif

@@ -1,6 +1,5 @@
 // The data that one translation unit hands to the runtime (tare/abi.h), and the code that reaches its slots.
-#ifndef TARE_PLUGIN_UNIT_H
-#define TARE_PLUGIN_UNIT_H
+#pragma once
 
 #include "catalog.h"
 
@@ -60,4 +59,3 @@ private:
 };
 
 } // namespace tare
-#endif

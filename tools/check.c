@@ -185,9 +185,9 @@ static enum status check(char **operands) {
     if (!run.directory)
         return check_archive(run.anchor);
     MUST(tare_run_is_finished(run.directory) || tare_finish(run.directory, &failure));
-    const Summary *summary = read_summary(&run, NULL, false, &failure);
-    MUST(!g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_NOMEM)); // which is no flaw of the run
-    if (!summary) {
+    Summary *summary = new_summary(run, NULL);
+    if (!read_summary(summary, false, &failure)) {
+        MUST(!g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_NOMEM)); // which is no flaw of the run
         print_paragraph("", "%s", failure->message);
         return CHECK_FAILED;
     }

@@ -1,6 +1,5 @@
 // tare report
 #include "page/page.h"
-#include "waits/waits.h"
 
 static gboolean as_json, all_rows;
 static int top = 15;
@@ -15,14 +14,13 @@ static enum status run_report(char **operands) {
     Run run = {0};
     Waits waits = {0};
     look_for_finished_run(operands[0], &run, &failure);
-    const bool analysed =
-        tare_team_agree(team, &failure) && analyse_waits(&waits, &run, selection, team, &failure);
+    Summary *summary = new_summary(run, selection);
+    const bool analysed = tare_team_agree(team, &failure) && analyse_waits(&waits, summary, team, &failure);
     if (team->rank != 0) // worker 0 tells
         return SUCCEEDED;
-    const Summary *summary = analysed ? read_summary(&run, selection, false, &failure) : NULL;
-    MUST(summary);
+    MUST(analysed && read_summary(summary, false, &failure));
     Report *report = make_report(summary);
-    add_waits(report, &waits);
+    add_waits(report, waits);
     if (order != BY_EXCLUSIVE)
         sort_regions(report->regions, summary, order);
     if (page)

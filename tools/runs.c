@@ -67,9 +67,8 @@ static enum status list(char **operands) {
     TARE_FOR_EACH (const char *, name, names) {
         Run run = {0};
         g_autoptr(GError) problem = NULL;
-        g_autoptr(Summary) summary =
-            look_for_run(*name, &run, &problem) ? read_summary(&run, NULL, true, &problem) : NULL;
-        if (summary) {
+        g_autoptr(Summary) summary = look_for_run(*name, &run, &problem) ? new_summary(run, NULL) : NULL;
+        if (summary && read_summary(summary, true, &problem)) {
             g_array_append_vals(rows, (struct row[]){row_of(summary)}, 1);
             json_array_append_new(descriptions, as_json ? describe_run(summary) : NULL);
         } else { // one damaged run must not hide the others

@@ -1,7 +1,6 @@
 // Loads an adapter's module when its library appears in the process, at the start or through dlopen.
 #include "adapters/gcc/functions.h"
 #include "record/adapter.h"
-#include "record/system.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>

@@ -1,7 +1,6 @@
 // Score-P and TAU filter files: one parser and one matcher for the compiler, the runtime and `tare filter`.
 // Uses the C library alone, because it runs inside the user's program.
-#ifndef TARE_FILTER_H
-#define TARE_FILTER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -52,5 +51,4 @@ void tare_filter_each_unmatched(const struct tare_filter *filter,
 
 #ifdef __cplusplus
 }
-#endif
 #endif

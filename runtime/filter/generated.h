@@ -1,7 +1,6 @@
 // The functions that a C, C++ or CUDA compiler writes by itself. They are no regions, whatever the filter
 // says.
-#ifndef TARE_FILTER_GENERATED_H
-#define TARE_FILTER_GENERATED_H
+#pragma once
 
 #include <stdbool.h>
 #include <string.h>
@@ -24,5 +23,3 @@ static inline bool tare_is_generated(const char *linker_name) {
         found |= strncmp(bare, cuda_starts[i], strlen(cuda_starts[i])) == 0;
     return found;
 }
-
-#endif

@@ -1,6 +1,5 @@
 // The forms in which a function's name may be written in a filter. Nothing here allocates.
-#ifndef TARE_FILTER_NAMES_H
-#define TARE_FILTER_NAMES_H
+#pragma once
 
 #include "filter/rules.h"
 
@@ -19,5 +18,3 @@ char *tare_filter_respell_signature(char *pattern);
 typedef void filter_form_visitor(void *context, enum filter_view view, const char *text);
 void tare_filter_each_form(struct tare_filter *filter, const struct tare_filter_subject *subject,
                            filter_form_visitor *visit, void *context);
-
-#endif

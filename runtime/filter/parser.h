@@ -1,6 +1,5 @@
 // What the parsers of the two formats share. A function that returns false has reported one error.
-#ifndef TARE_FILTER_PARSER_H
-#define TARE_FILTER_PARSER_H
+#pragma once
 
 #include "filter/rules.h"
 
@@ -37,5 +36,3 @@ bool tare_filter_is_tau_keyword(const char *text);
 
 bool tare_filter_parse_scorep(struct filter_parser *parser);
 bool tare_filter_parse_tau(struct filter_parser *parser);
-
-#endif

@@ -1,7 +1,6 @@
 // What both filter formats compile into. A rule is one entry of the file. It has one or more fnmatch
 // patterns, each tried on one view of a subject. The filter owns all of this memory.
-#ifndef TARE_FILTER_RULES_H
-#define TARE_FILTER_RULES_H
+#pragma once
 
 #include "filter/filter.h"
 
@@ -60,5 +59,3 @@ bool tare_filter_is_wild(const char *pattern, size_t length);
 
 // Orders the patterns for look-up, after the last one was added.
 void tare_filter_index(struct tare_filter *filter);
-
-#endif

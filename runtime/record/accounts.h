@@ -1,6 +1,5 @@
 // Keeps running totals by call path (spool/accounts.h). Any thread may update any account.
-#ifndef TARE_RECORD_ACCOUNTS_H
-#define TARE_RECORD_ACCOUNTS_H
+#pragma once
 
 #include "spool/accounts.h"
 
@@ -29,5 +28,3 @@ extern struct tare_account *tare_accounts[TARE_MOST_ACCOUNTS];
 static inline uint64_t tare_add_to(uint64_t *total, uint64_t amount) {
     return __libc_single_threaded ? *total += amount : __atomic_add_fetch(total, amount, __ATOMIC_RELAXED);
 }
-
-#endif

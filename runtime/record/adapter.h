@@ -1,11 +1,12 @@
 // What an adapter uses to translate a programming model into regions and operations. Adapters that need a
 // library, such as MPI's, are modules that the runtime loads only into programs that have it.
-// All of these keep errno. The maps and memory of map.h and system.h are only for adapters inside the
+// All of these keep errno. What accounts.h, map.h and system.h declare is only for adapters inside the
 // runtime.
-#ifndef TARE_RECORD_ADAPTER_H
-#define TARE_RECORD_ADAPTER_H
+#pragma once
 
+#include "record/accounts.h"
 #include "record/binding.h"
+#include "record/device.h"
 #include "record/lifetime.h"
 #include "record/map.h"
 #include "record/system.h"
@@ -152,4 +153,3 @@ void tare_speak_for_job(void);
 __attribute__((format(printf, 1, 2))) void tare_adapter_say(const char *format, ...);
 
 #pragma GCC visibility pop
-#endif

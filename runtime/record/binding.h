@@ -1,7 +1,6 @@
 // The part of adapter.h that is about other objects of the process: to redirect their calls, to find them,
 // and to load Tare's own modules. None of it changes errno or what dlerror will say.
-#ifndef TARE_RECORD_BINDING_H
-#define TARE_RECORD_BINDING_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -95,4 +94,3 @@ struct tare_loader_state tare_loader_work_begin(void);
 void tare_loader_work_end(struct tare_loader_state state);
 
 #pragma GCC visibility pop
-#endif

@@ -1,8 +1,7 @@
 // A thread's ring of words. It is part of the thread's file, so it outlives the process. A full ring is
 // appended to the file of events or, for a profile, folded into the tree. While the disk refuses them, events
 // wait in memory.
-#ifndef TARE_RECORD_BUFFER_H
-#define TARE_RECORD_BUFFER_H
+#pragma once
 
 #include "record/clock.h"
 #include "record/thread.h"
@@ -111,5 +110,3 @@ static inline void tare_put_operation(struct tare_thread *thread, uint32_t time,
     thread->untimed_events++; // in the archive it is as large as two events
     tare_publish(thread, cursor);
 }
-
-#endif

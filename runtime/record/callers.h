@@ -1,7 +1,6 @@
 // Finds the regions that are open below the innermost timed one. Counting keeps no stack, so this walks the
 // real one: the live stack for a timed call, or a copy of its top for a sample.
-#ifndef TARE_RECORD_CALLERS_H
-#define TARE_RECORD_CALLERS_H
+#pragma once
 
 #include "record/thread.h"
 
@@ -32,5 +31,3 @@ bool tare_recall_callers(const struct tare_thread *thread, const struct tare_sta
 
 // Whether the code at this return address belongs to the region.
 bool tare_is_inside(struct tare_thread *thread, uintptr_t return_address, uint32_t region);
-
-#endif

@@ -1,6 +1,5 @@
 // What the files behind adapter.h share.
-#ifndef TARE_RECORD_CALLS_H
-#define TARE_RECORD_CALLS_H
+#pragma once
 
 #include "record/adapter.h"
 #include "record/buffer.h"
@@ -42,5 +41,3 @@ static inline void make_room(struct tare_thread *thread) {
     if (thread->cursor >= thread->limit)
         IN_VISIT(thread, tare_visit_reserve(&visit));
 }
-
-#endif

@@ -1,7 +1,6 @@
 // The clock: the CPU's cycle counter where it can be trusted, else CLOCK_MONOTONIC_RAW. A tick is 1 ns or
 // less.
-#ifndef TARE_RECORD_CLOCK_H
-#define TARE_RECORD_CLOCK_H
+#pragma once
 
 #include "spool/format.h"
 
@@ -47,5 +46,3 @@ static inline uint64_t tare_now(void) {
 static inline uint64_t tare_ticks(uint64_t nanoseconds) {
     return nanoseconds * (tare_ticks_per_second / 1000) / 1000000;
 }
-
-#endif

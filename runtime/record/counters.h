@@ -1,7 +1,6 @@
 // Performance counters. PAPI is loaded only if the user asks for some, and into a namespace of its own, so
 // that the program can use its own PAPI and its own malloc at the same time.
-#ifndef TARE_RECORD_COUNTERS_H
-#define TARE_RECORD_COUNTERS_H
+#pragma once
 
 #include "spool/format.h"
 
@@ -22,5 +21,3 @@ void tare_counters_load(const char *list);
 
 // For the calling thread; -1 on failure. Needs the lock.
 int tare_counters_open(void);
-
-#endif

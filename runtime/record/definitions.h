@@ -1,7 +1,6 @@
 // The regions of this process. Each gets one number, however many translation units hold a copy of it.
 // Everything is copied out of the program, which may unload a library at any time.
-#ifndef TARE_RECORD_DEFINITIONS_H
-#define TARE_RECORD_DEFINITIONS_H
+#pragma once
 
 #include "record/labels.h"
 #include "spool/format.h"
@@ -58,5 +57,3 @@ const struct tare_function *tare_function_at(uintptr_t start);
 // The innermost inlined region at an address of this function, or NULL.
 const struct tare_inlined *tare_inlined_at(const struct tare_function *function, uintptr_t start,
                                            uintptr_t address);
-
-#endif

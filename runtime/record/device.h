@@ -1,9 +1,10 @@
 // A queue of a device, such as a CUDA stream, as one more location of the process. Its events become known
 // after the fact, and any thread may write them.
-#ifndef TARE_RECORD_DEVICE_H
-#define TARE_RECORD_DEVICE_H
+#pragma once
 
-#include "record/adapter.h"
+#include <stdint.h>
+
+struct tare_call;
 
 // One piece of work. Times are those of tare_call_time().
 struct tare_device_work {
@@ -29,4 +30,3 @@ void tare_device_close(struct tare_thread *device);
 void tare_device_lose(uint64_t count);
 
 #pragma GCC visibility pop
-#endif

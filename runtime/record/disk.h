@@ -1,7 +1,6 @@
 // Decides when the trace has become too large: for TARE_TRACE_LIMIT, or for the space that is free on the
 // disk.
-#ifndef TARE_RECORD_DISK_H
-#define TARE_RECORD_DISK_H
+#pragma once
 
 #include "record/thread.h"
 
@@ -9,5 +8,3 @@
 bool tare_trace_is_over_limit(struct tare_thread *thread);
 // For a forked child.
 void tare_forget_trace_size(void);
-
-#endif

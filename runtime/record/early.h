@@ -1,7 +1,6 @@
 // Files of totals that may be needed before the run has started. I/O and allocations start no run, or each
 // command of a script would. So their totals lie in memory until something else does. All need the lock.
-#ifndef TARE_RECORD_EARLY_H
-#define TARE_RECORD_EARLY_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -12,5 +11,3 @@ void *tare_map_totals(const char *name, uint64_t offset, size_t size);
 void tare_save_early_totals(void);
 // In a forked child.
 void tare_forget_early_totals(void);
-
-#endif

@@ -1,7 +1,6 @@
 // The slow way to record: with counters, callers and upkeep. Tare measures how long such a visit takes, and
 // that time is removed whole.
-#ifndef TARE_RECORD_EVENTS_H
-#define TARE_RECORD_EVENTS_H
+#pragma once
 
 #include "record/callers.h"
 #include "record/thread.h"
@@ -47,5 +46,3 @@ void tare_record_stop(struct tare_visit *visit);
 static inline uintptr_t tare_frame_token(const struct tare_frame *frame) {
     return frame->key ^ (uintptr_t)frame->depth << 48;
 }
-
-#endif

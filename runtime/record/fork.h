@@ -1,7 +1,6 @@
 // A forked child must not write into its parent's files, which it has mapped. It lies dormant, and makes a
 // run of its own once it has something to record.
-#ifndef TARE_RECORD_FORK_H
-#define TARE_RECORD_FORK_H
+#pragma once
 
 #include "record/lifetime.h"
 
@@ -24,4 +23,3 @@ bool tare_is_forked_child(void);
 void tare_discard_child(void);
 
 #pragma GCC visibility pop
-#endif

@@ -3,8 +3,7 @@
 //
 // It is the C library's SIGSETXID, which a program can neither block, catch, wait for nor see, and which
 // debuggers pass on in silence. The library's own uses are handed to its handler.
-#ifndef TARE_RECORD_INTERRUPTS_H
-#define TARE_RECORD_INTERRUPTS_H
+#pragma once
 
 #include "record/thread.h"
 
@@ -39,5 +38,3 @@ static inline void tare_renew_handler(void) {
 // ended, unless the rest of the exit needs one of them.
 void tare_stop_other_threads(void);
 void tare_release_other_threads(void);
-
-#endif

@@ -1,6 +1,5 @@
 // The part of adapter.h that is about the process and its threads' stacks. All of these keep errno.
-#ifndef TARE_RECORD_LIFETIME_H
-#define TARE_RECORD_LIFETIME_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -23,5 +22,3 @@ void tare_sleep_end(uint64_t start);
 
 bool tare_is_own_stack(const void *address);
 void tare_signal_stack_has_changed(void);
-
-#endif

@@ -1,7 +1,6 @@
 // A map from non-zero keys to non-zero values, without malloc. Anyone may read it at any time; writers hold
 // the lock. Its memory is never freed, because a reader may still be in an outgrown table.
-#ifndef TARE_RECORD_MAP_H
-#define TARE_RECORD_MAP_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -19,5 +18,3 @@ bool tare_map_put(struct tare_map *map, uint64_t key, uint64_t value);
 
 // A key for a text, or for several texts by passing the earlier key as `seed`.
 uint64_t tare_hash(uint64_t seed, const char *text, size_t length);
-
-#endif

@@ -1,6 +1,5 @@
 // For probes that are calls into the runtime, and not generated code.
-#ifndef TARE_RECORD_PROBE_H
-#define TARE_RECORD_PROBE_H
+#pragma once
 
 #include "record/callers.h"
 
@@ -16,5 +15,3 @@ uintptr_t tare_enter_for(struct tare_probe *probe, struct tare_module *module, c
                          const struct tare_stack *stack);
 // tare_unwound on behalf of the function that is at this return address.
 void tare_unwound_to(uintptr_t stack_pointer, uintptr_t address);
-
-#endif

@@ -1,6 +1,5 @@
 // The end of the process.
-#ifndef TARE_RECORD_PROCESS_H
-#define TARE_RECORD_PROCESS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -12,5 +11,3 @@ bool tare_end_recording(void);
 
 // Whether _exit is a regular end, as for a rank that has left its job.
 extern bool tare_finishes_at_any_exit;
-
-#endif

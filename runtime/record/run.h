@@ -1,6 +1,5 @@
 // This process's place on disk: the run directory, and in it the process's folder of the spool.
-#ifndef TARE_RECORD_RUN_H
-#define TARE_RECORD_RUN_H
+#pragma once
 
 #include "spool/format.h"
 
@@ -51,5 +50,3 @@ static inline void tare_count_incident(enum tare_incident incident, uint64_t cou
 
 // Counts a loss whose cause is in errno, and tells the user about the first.
 void tare_report_loss(enum tare_incident incident, uint64_t count);
-
-#endif

@@ -1,8 +1,7 @@
 // Samples of where the thread is, for the time of regions that are only counted. The timer's handler copies
 // the registers and the top of the stack, and the thread's next visit to the runtime finds the regions in
 // them.
-#ifndef TARE_RECORD_SAMPLER_H
-#define TARE_RECORD_SAMPLER_H
+#pragma once
 
 #include "record/events.h"
 
@@ -20,5 +19,3 @@ static inline bool tare_has_samples(const struct tare_thread *thread) {
 
 // Each visit does this first, so all waiting samples were taken under the innermost timed frame.
 void tare_take_samples(struct tare_visit *visit);
-
-#endif

@@ -1,6 +1,5 @@
 // The run's options, read once from the environment. A bad value gives one message and the default.
-#ifndef TARE_RECORD_SETTINGS_H
-#define TARE_RECORD_SETTINGS_H
+#pragma once
 
 #include "filter/filter.h"
 #include "spool/format.h"
@@ -17,5 +16,3 @@ struct tare_settings {
 extern struct tare_settings tare_settings;
 
 void tare_settings_read(void);
-
-#endif

@@ -1,8 +1,7 @@
 // The default mode's choice between timing and counting, made on each thread for each probe.
 // A probe is timed until it proves both short and frequent. After that one call in many, chosen at random, is
 // timed as a spot check; two long ones in a row and it is timed again.
-#ifndef TARE_RECORD_SITES_H
-#define TARE_RECORD_SITES_H
+#pragma once
 
 #include "record/events.h"
 
@@ -41,5 +40,3 @@ unsigned tare_spend(struct tare_thread *thread, uint64_t now, int64_t events);
 
 // Call just before the innermost frame is left.
 void tare_site_judge(struct tare_visit *visit);
-
-#endif

@@ -1,7 +1,6 @@
 // Gives each thread its own block of slots for each translation unit that it runs, in the thread's file.
 // All of these need the lock.
-#ifndef TARE_RECORD_SLOTS_H
-#define TARE_RECORD_SLOTS_H
+#pragma once
 
 #include "record/definitions.h"
 #include "record/thread.h"
@@ -44,5 +43,3 @@ static inline intptr_t tare_distance_of(const struct tare_module *module) {
 
 // Call before a module gets this number. False without memory.
 bool tare_slots_make_room(uint32_t number);
-
-#endif

@@ -1,7 +1,6 @@
 // The program's stack is the program's. Where it is short, or of unknown size as a fiber's is, Tare works on
 // one of its own. That one also takes Tare's signal.
-#ifndef TARE_RECORD_STACK_H
-#define TARE_RECORD_STACK_H
+#pragma once
 
 #include "record/system.h"
 
@@ -32,5 +31,3 @@ size_t tare_stack_size(void);
 bool tare_prepare_signal_stack(void);
 // For a thread that ends.
 void tare_release_own_stack(void);
-
-#endif

@@ -1,7 +1,6 @@
 // The operating system, as code may use it that runs in signal handlers, inside the program's own malloc, and
 // on threads that can be cancelled. No descriptor stays open: the program may close or reuse any of them.
-#ifndef TARE_RECORD_SYSTEM_H
-#define TARE_RECORD_SYSTEM_H
+#pragma once
 
 #include <signal.h>
 #include <stdbool.h>
@@ -102,5 +101,3 @@ extern bool tare_speaks; // even if this is not rank 0
 void tare_note_surroundings(void);
 bool tare_stderr_is_unchanged(void);
 const char *tare_error_text(int number);
-
-#endif

@@ -1,6 +1,5 @@
 // Everything that is recorded for one thread. Only the thread itself touches it, except where noted.
-#ifndef TARE_RECORD_THREAD_H
-#define TARE_RECORD_THREAD_H
+#pragma once
 
 #include "record/fork.h"
 #include "record/system.h"
@@ -183,5 +182,3 @@ static inline bool tare_frame_is_open_above(const struct tare_frame *frame, uint
         frame--;
     return frame->kind != TARE_FRAME_ROOT;
 }
-
-#endif

@@ -1,7 +1,6 @@
 // Reads from the program's unwind tables how to step from a frame to its caller. The usual unwinders cannot
 // serve: they allocate or keep descriptors, work only on the live stack, or take microseconds a frame.
-#ifndef TARE_RECORD_UNWIND_H
-#define TARE_RECORD_UNWIND_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -25,5 +24,3 @@ struct tare_unwind_rule tare_unwind_rule(uintptr_t address, uintptr_t *function_
 
 // The target of the direct call that returns to this address, else 0 or an address of no function.
 uintptr_t tare_call_target(uintptr_t return_address);
-
-#endif

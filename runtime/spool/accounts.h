@@ -1,7 +1,6 @@
 // The spool's files of running totals. They are mapped and updated in place, so they are exact in every mode,
 // and when the process is killed.
-#ifndef TARE_SPOOL_ACCOUNTS_H
-#define TARE_SPOOL_ACCOUNTS_H
+#pragma once
 
 #include <assert.h>
 #include <stdint.h>
@@ -50,5 +49,3 @@ struct tare_heap_file {
 
 static_assert(sizeof(struct tare_account) == 160 && sizeof(struct tare_heap_file) == 4128,
               "a change of layout needs a new TARE_SPOOL_VERSION");
-
-#endif

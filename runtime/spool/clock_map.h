@@ -1,7 +1,6 @@
 // From one process's ticks to rank 0's: a line through the two moments at which the clocks were compared,
 // which takes out offset and drift.
-#ifndef TARE_SPOOL_CLOCK_MAP_H
-#define TARE_SPOOL_CLOCK_MAP_H
+#pragma once
 
 #include "spool/format.h"
 
@@ -28,5 +27,3 @@ static inline uint64_t tare_clock_map(const struct tare_clock_map *map, uint64_t
     const double since = (double)(int64_t)(ticks - map->through.ticks) * map->rate;
     return map->through.reference + (uint64_t)(since > -9e18 && since < 9e18 ? (int64_t)since : 0);
 }
-
-#endif

@@ -1,12 +1,9 @@
 // Where the kernel lists the clocks that it trusts, and its name for the cycle counter.
-#ifndef TARE_SPOOL_CLOCK_SOURCE_H
-#define TARE_SPOOL_CLOCK_SOURCE_H
+#pragma once
 
 #define TARE_CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
 #ifdef __x86_64__
 #define TARE_CYCLE_SOURCE "tsc"
 #else
 #define TARE_CYCLE_SOURCE "arch_sys_counter"
-#endif
-
 #endif

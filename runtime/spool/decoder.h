@@ -1,7 +1,6 @@
 // Turns a thread's words into events, and takes Tare's own cost out of their times and counters.
 // The decoder holds no pointers and allocates nothing, so it can live in a mapped file inside the program.
-#ifndef TARE_SPOOL_DECODER_H
-#define TARE_SPOOL_DECODER_H
+#pragma once
 
 #include "spool/event.h"
 #include "spool/format.h"
@@ -43,5 +42,3 @@ bool tare_decode_closing(struct tare_decoder *decoder, struct tare_event *event)
 
 // For a decoder that was read from a file.
 bool tare_decoder_is_sound(const struct tare_decoder *decoder);
-
-#endif

@@ -1,6 +1,5 @@
 // One thing that happened on one thread, whether it was read from a spool or from an OTF2 archive.
-#ifndef TARE_SPOOL_EVENT_H
-#define TARE_SPOOL_EVENT_H
+#pragma once
 
 #include "spool/operation.h"
 
@@ -53,5 +52,3 @@ struct tare_step {
 };
 
 enum { TARE_STEP_BATCH = 128 };
-
-#endif

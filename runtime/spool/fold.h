@@ -1,7 +1,6 @@
 // Adds a thread's events up into its call tree. The finish does so for a trace; in `profile` mode the program
 // does so whenever its ring is full. Like the decoder, the state holds no pointers.
-#ifndef TARE_SPOOL_FOLD_H
-#define TARE_SPOOL_FOLD_H
+#pragma once
 
 #include "spool/decoder.h"
 #include "spool/tree.h"
@@ -29,5 +28,3 @@ void tare_fold_steps(struct tare_fold *fold, struct tare_tree_handle *handle, co
 
 // Decodes and folds all the whole records.
 void tare_fold_words(struct tare_tree_file *state, struct tare_tree_handle *handle, struct tare_words words);
-
-#endif

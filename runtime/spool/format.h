@@ -1,7 +1,6 @@
 // The spool: what a process leaves on disk while it runs. docs/formats.md describes the files.
 // Each is valid at every instant, because the process may be killed at any of them.
-#ifndef TARE_SPOOL_FORMAT_H
-#define TARE_SPOOL_FORMAT_H
+#pragma once
 
 #include "tare/abi.h"
 
@@ -306,5 +305,3 @@ static inline int64_t tare_probe_remaining(const struct tare_probe *probe) {
 static inline uint64_t tare_probe_passes(const struct tare_probe *probe) {
     return probe->granted - (uint64_t)(tare_probe_remaining(probe) > 0 ? tare_probe_remaining(probe) : 0);
 }
-
-#endif

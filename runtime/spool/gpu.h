@@ -1,6 +1,5 @@
 // The names by which the report knows what the CUDA adapter has recorded.
-#ifndef TARE_SPOOL_GPU_H
-#define TARE_SPOOL_GPU_H
+#pragma once
 
 // What stands for the file of a region that ran on a device.
 #define TARE_KERNEL_FILE "CUDA_KERNEL"
@@ -11,5 +10,3 @@
 
 // A stream's location is named as Score-P does it: "CUDA[device:stream]".
 #define TARE_STREAM_PREFIX "CUDA["
-
-#endif

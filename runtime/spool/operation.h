@@ -1,7 +1,6 @@
 // The operations that all programming models are translated into. They follow OTF2's records, whose
 // constants they use for `detail` and `level`.
-#ifndef TARE_SPOOL_OPERATION_H
-#define TARE_SPOOL_OPERATION_H
+#pragma once
 
 #include <assert.h>
 #include <stdint.h>
@@ -103,5 +102,3 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the parts must be the 
 static inline int tare_is_operation_kind(unsigned kind) {
     return kind <= TARE_IO_ISSUED || (kind > TARE_LAST_RECORD && kind < TARE_OPERATION_END);
 }
-
-#endif

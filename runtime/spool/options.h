@@ -1,6 +1,5 @@
 // The run's options. The runtime reads them from the environment; `tare run` makes flags and help of them.
-#ifndef TARE_SPOOL_OPTIONS_H
-#define TARE_SPOOL_OPTIONS_H
+#pragma once
 
 // Variable without TARE_, flag, argument, help.
 #define TARE_OPTIONS(X)                                                                                      \
@@ -28,5 +27,3 @@ enum tare_option {
 
 #define TARE_MODE_NAMES "auto", "full", "profile", "off"
 #define TARE_TIMESTAMP_NAMES "compensated", "raw"
-
-#endif

@@ -1,6 +1,5 @@
 // The spool's file `streams`: an array of tallies, one for each source line of each loop that was sampled.
-#ifndef TARE_SPOOL_STREAMS_H
-#define TARE_SPOOL_STREAMS_H
+#pragma once
 
 #include <assert.h>
 #include <stdint.h>
@@ -38,5 +37,3 @@ struct tare_stream_tally {
 };
 
 static_assert(sizeof(struct tare_stream_tally) == 4096, "part of the spool format");
-
-#endif

@@ -1,6 +1,5 @@
 // "Did you mean", for options, commands and variables.
-#ifndef TARE_SPOOL_SUGGEST_H
-#define TARE_SPOOL_SUGGEST_H
+#pragma once
 
 #include <stdbool.h>
 #include <string.h>
@@ -16,5 +15,3 @@ static inline bool tare_is_typo_of(const char *typed, const char *known) {
         left--;
     return left - same <= 2 && right - same <= 2 && strlen(known) - (right - same) >= 2;
 }
-
-#endif

@@ -3,8 +3,7 @@
 // Recursion does not deepen it. A region that calls itself stays in its node. One that is already further up
 // the path gets a node marked `recursive`, and further such calls move between siblings of that node. So
 // every path names each region that was open, and inclusive times follow from the tree alone.
-#ifndef TARE_SPOOL_TREE_H
-#define TARE_SPOOL_TREE_H
+#pragma once
 
 #include "spool/format.h"
 
@@ -82,5 +81,3 @@ uint32_t tare_tree_obtain(struct tare_tree_handle *handle, enum tare_node_kind k
 
 // The node that a call of `region` from the node `caller` belongs to.
 uint32_t tare_tree_descend(struct tare_tree_handle *handle, uint32_t caller, uint32_t region);
-
-#endif

@@ -1,7 +1,6 @@
 // The regions, loops and counters of a whole run. Equal ones from different processes share a number.
 // Their texts are interned.
-#ifndef TARE_TRACE_DEFINITIONS_H
-#define TARE_TRACE_DEFINITIONS_H
+#pragma once
 
 #include "spool/format.h"
 #include "trace/error.h"
@@ -47,6 +46,16 @@ struct tare_definitions {
     GArray *regions, *loops, *scopes;
     GPtrArray *counters; // their names
     GHashTable *numbers;
+};
+
+// What the slots of one thread add up to. Both arrays are sorted by `subject`, a region or a loop of the run.
+struct tare_tally {
+    uint32_t subject;
+    uint64_t counts[2]; // calls; or entries and iterations
+};
+
+struct tare_tallies {
+    GArray *regions, *loops;
 };
 
 struct tare_counts {
@@ -114,5 +123,3 @@ GHashTable *tare_pair_table_new(GDestroyNotify free_value);
 static inline void *tare_pair(uint32_t first, uint32_t second) {
     return GSIZE_TO_POINTER((size_t)first << 32 | second);
 }
-
-#endif

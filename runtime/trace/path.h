@@ -1,6 +1,5 @@
 // TARE_PATH("%s/spool/%u", directory, rank) is a path that lasts until the end of the enclosing block.
-#ifndef TARE_TRACE_PATH_H
-#define TARE_TRACE_PATH_H
+#pragma once
 
 #include <glib.h>
 #include <limits.h>
@@ -15,5 +14,3 @@ G_GNUC_PRINTF(2, 3) static inline const char *tare_format_path(char *path, const
     va_end(arguments);
     return path;
 }
-
-#endif

@@ -1,6 +1,5 @@
 // The events of one thread in order, from whatever source. Regions have the run's numbers.
-#ifndef TARE_TRACE_STREAM_H
-#define TARE_TRACE_STREAM_H
+#pragma once
 
 #include "spool/event.h"
 
@@ -14,5 +13,3 @@ struct tare_stream {
     uint32_t (*next_steps)(struct tare_stream *stream, struct tare_step steps[TARE_STEP_BATCH]);
     bool interleaves_tasks; // as other tools have it, a task does not run inside the one that it interrupts
 };
-
-#endif

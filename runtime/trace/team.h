@@ -1,6 +1,5 @@
 // The processes that share a finish or an analysis: the ranks of an MPI job, or one process alone.
-#ifndef TARE_TRACE_TEAM_H
-#define TARE_TRACE_TEAM_H
+#pragma once
 
 #include "trace/definitions.h"
 
@@ -25,5 +24,3 @@ GBytes *tare_team_merge(const struct tare_team *team, GBytes *(*pack)(void *stat
 
 // Whether all workers succeeded. If not, all get the error of the first that failed.
 bool tare_team_agree(const struct tare_team *team, GError **error);
-
-#endif

@@ -31,8 +31,8 @@ static void fuzz_filter(const uint8_t *bytes, size_t size) {
 
 static void read_run(void) {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Summary) summary = read_summary(&(Run){folder, .directory = folder}, NULL, false, &error);
-    if (!summary)
+    g_autoptr(Summary) summary = new_summary((Run){folder, .directory = folder}, NULL);
+    if (!read_summary(summary, false, &error))
         return;
     Report *report = make_report(summary);
     json_decref(describe_report(report));

@@ -1,4 +1,5 @@
 #include "common/cut.h"
+#include "common/import.h"
 
 enum { MOST_HELD = 1 << 16 };
 
@@ -250,18 +251,15 @@ Cut *open_cut(const char *name, const struct selection *selection) {
 }
 
 static void fold_event(void *import, const struct tare_event *event, G_GNUC_UNUSED uint64_t message) {
-    tare_import_event(import, event);
+    import_event(import, event);
 }
 
-void read_cut_profile(const char *name, const struct selection *selection, struct tare_profile_sink sink) {
-    Cut *cut = open_cut(name, selection);
-    struct tare_profile *profile = tare_profile_new();
-    profile->run = tare_describe_archive(cut->archive);
+void import_cut(Summary *summary) {
+    Cut *cut = open_cut(summary->source.name, summary->selection);
+    describe_archive(summary, cut->archive);
     TARE_FOR_EACH (const uint32_t, location, cut->locations) {
-        struct tare_import import = {cut->archive, *location, profile, NULL};
-        tare_import_open(&import);
+        struct import import = begin_import(summary, cut->archive, *location);
         walk_cut(cut, *location, fold_event, &import);
-        tare_import_close(&import);
+        end_import(&import);
     }
-    tare_profile_send(profile, sink);
 }

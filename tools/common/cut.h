@@ -1,10 +1,10 @@
 // The events of the selected ranks and seconds of a trace, as a trace that holds together.
 // Regions that are open at an edge begin or end there. An operation with a partner outside the cut loses its
 // records, and its call stays.
-#ifndef TARE_TOOLS_CUT_H
-#define TARE_TOOLS_CUT_H
+#pragma once
 
 #include "common/partners.h"
+#include "common/summary.h"
 
 typedef struct {
     struct tare_archive *archive;
@@ -25,7 +25,5 @@ typedef void event_sink(void *context, const struct tare_event *event, uint64_t 
 // Each selected location can be walked once, and in order.
 void walk_cut(Cut *cut, uint32_t location, event_sink *sink, void *context);
 
-// The profile of the calls that the trace has in the cut.
-void read_cut_profile(const char *name, const struct selection *selection, struct tare_profile_sink sink);
-
-#endif
+// Adds the calls that the trace has in the summary's selection.
+void import_cut(Summary *summary);

@@ -72,7 +72,7 @@ bool look_for_run(const char *name, Run *run, GError **error) {
     if ((is_folder || g_str_equal(base, "traces.otf2") || g_str_equal(base, TARE_PROFILE_FILE)) &&
         is_run(folder)) {
         const bool is_finished = tare_run_is_finished(folder);
-        *run = (Run){folder, folder, is_finished ? anchor_in(folder) : NULL, NULL,
+        *run = (Run){folder, folder, is_finished ? anchor_in(folder) : NULL,
                      !is_finished && tare_run_is_live(folder)};
         return true;
     }

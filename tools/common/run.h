@@ -4,13 +4,11 @@
 
 #include "common/rows.h"
 #include "trace/otf2/reader.h"
-#include "trace/profile/import.h"
 
 typedef struct {
-    const char *name;             // one of the next two
-    const char *directory;        // NULL for another tool's archive
-    const char *anchor;           // NULL if there is no trace, or none yet
-    struct tare_profile *profile; // if an analysis has made it already
+    const char *name;      // one of the next two
+    const char *directory; // NULL for another tool's archive
+    const char *anchor;    // NULL if there is no trace, or none yet
     bool is_live;
 } Run;
 

@@ -1,45 +1,50 @@
 #include "common/summary.h"
 #include "common/cut.h"
+#include "common/import.h"
 #include "trace/finish/finish.h"
 
 const struct tare_region no_region = {.name = "", .linker_name = "", .file = ""};
 
+Summary *new_summary(Run run, const struct selection *selection) {
+    static const struct selection everything = {.to = INFINITY};
+    return NEW(Summary, run, selection ? selection : &everything, .threads = NEW_ROWS(struct thread_totals),
+               NEW_ROWS(struct tare_value), NEW_ROWS(struct route), NEW_ROWS(struct tare_parameter),
+               g_ptr_array_new_with_free_func((GDestroyNotify)tare_process_profile_free),
+               .index = new_row_index());
+}
+
 void free_summary(Summary *summary) {
-    if (summary->run) {
-        tare_run_profile_free(summary->run);
-        tare_call_tree_clear(&summary->tree);
-        TARE_FOR_EACH (struct thread_totals, thread, summary->threads)
-            tare_thread_profile_free(thread->facts);
-        GArray *arrays[] = {summary->threads, summary->values, summary->routes, summary->parameters};
-        for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
-            g_array_unref(arrays[i]);
-        g_ptr_array_unref(summary->processes);
-        g_hash_table_unref(summary->index);
-    }
-    g_free(summary->regions);
+    g_clear_pointer(&summary->run, tare_run_profile_free);
+    tare_call_tree_clear(&summary->tree);
+    TARE_FOR_EACH (struct thread_totals, thread, summary->threads)
+        tare_thread_profile_free(thread->facts);
+    GArray *arrays[] = {summary->regions, summary->threads, summary->values, summary->routes,
+                        summary->parameters};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_clear_pointer(&arrays[i], g_array_unref);
+    g_ptr_array_unref(summary->processes);
+    g_hash_table_unref(summary->index);
     g_free(summary->loops);
-    g_free(summary->on_thread);
     g_free(summary);
 }
 
-static void take_run(void *context, struct tare_run_profile *run) {
+void add_run(void *context, struct tare_run_profile *run) {
     Summary *summary = context;
-    const uint32_t regions = run->definitions.regions->len, counters = run->definitions.counters->len;
+    const uint32_t counters = run->definitions.counters->len;
     summary->run = run;
     summary->definitions = run->definitions;
     tare_call_tree_init(&summary->tree, counters);
-    summary->regions =
-        g_malloc0_n(regions, sizeof(struct region_totals) + counters * sizeof(struct tare_amount));
-    for (uint32_t i = 0; i < regions; i++)
-        totals_of(summary, i)->counted_from = INFINITY;
-    summary->on_thread = g_new0(double, regions);
+    summary->regions = g_array_new(
+        false, true, (guint)(sizeof(struct region_totals) + counters * sizeof(struct tare_amount)));
     summary->loops = g_new0(struct loop_totals, run->definitions.loops->len);
-    summary->threads = NEW_ROWS(struct thread_totals);
-    summary->values = NEW_ROWS(struct tare_value);
-    summary->routes = NEW_ROWS(struct route);
-    summary->parameters = NEW_ROWS(struct tare_parameter);
-    summary->processes = g_ptr_array_new_with_free_func((GDestroyNotify)tare_process_profile_free);
-    summary->index = new_row_index();
+}
+
+// Reading an archive may define more of them.
+static void add_regions(Summary *summary) {
+    const uint32_t known = summary->regions->len;
+    g_array_set_size(summary->regions, summary->definitions.regions->len);
+    for (uint32_t i = known; i < summary->regions->len; i++)
+        totals_of(summary, i)->counted_from = INFINITY;
 }
 
 static void take_tree(Summary *summary, struct thread_totals *thread) {
@@ -49,14 +54,14 @@ static void take_tree(Summary *summary, struct thread_totals *thread) {
         const struct tare_call_path *path = tare_path(tree, i);
         const struct tare_region *region = tare_region(&summary->definitions, path->region);
         struct region_totals *totals = totals_of(summary, path->region);
-        summary->on_thread[path->region] += path->totals.time.exclusive;
-        totals->most_on_a_thread = MAX(totals->most_on_a_thread, summary->on_thread[path->region]);
+        totals->on_this_thread += path->totals.time.exclusive;
+        totals->most_on_a_thread = MAX(totals->most_on_a_thread, totals->on_this_thread);
         totals->seen = true;
         const bool is_own = is_users(region) || region->class == TARE_CLASS_BODY;
         thread->by_kind[is_own ? TARE_REGION_USER : region->kind] += path->totals.time.exclusive;
     }
     for (uint32_t i = 1; i < tree->paths->len; i++)
-        summary->on_thread[tare_path(tree, i)->region] = 0;
+        totals_of(summary, tare_path(tree, i)->region)->on_this_thread = 0;
 }
 
 static void take_counts(Summary *summary, const struct tare_thread_profile *thread) {
@@ -101,13 +106,14 @@ static void take_values(Summary *summary, const struct tare_thread_profile *thre
     }
 }
 
-static void take_thread(void *context, struct tare_thread_profile *thread) {
+void add_thread(void *context, struct tare_thread_profile *thread) {
     Summary *summary = context;
     if (!selects_rank(summary->selection, thread->rank)) {
         tare_thread_profile_free(thread);
         return;
     }
     struct thread_totals totals = {.facts = thread};
+    add_regions(summary);
     take_tree(summary, &totals);
     take_counts(summary, thread);
     take_values(summary, thread);
@@ -120,7 +126,7 @@ static void take_thread(void *context, struct tare_thread_profile *thread) {
         g_free(g_array_steal(summed[i], NULL));
 }
 
-static void take_process(void *context, struct tare_process_profile *process) {
+void add_process(void *context, struct tare_process_profile *process) {
     Summary *summary = context;
     if (!selects_rank(summary->selection, process->rank)) {
         tare_process_profile_free(process);
@@ -206,26 +212,22 @@ static void measure_runtime(Summary *summary) {
 }
 
 // From the profile, the spool or the archive, whichever there is.
-static bool read_profile(const Summary *summary, struct tare_profile_sink sink, GError **error) {
-    const Run *run = &summary->source;
-    if (summary->selection->has_window)
-        read_cut_profile(run->name, summary->selection, sink);
-    else if (run->profile && run->profile->run)
-        tare_profile_send(run->profile, sink);
-    else if (!(run->directory ? tare_run_read_profile(run->directory, sink, error)
-                              : tare_profile_from_archive(run->anchor, sink, error)))
-        return false;
-    return !summary->selection->ranks || summary->threads->len ||
-           tare_fail(error, "%s has none of these ranks", run->name);
+static bool read_records(Summary *summary, bool in_outline, GError **error) {
+    if (summary->selection->has_window) {
+        import_cut(summary);
+        return true;
+    }
+    const struct tare_profile_sink sink = {add_run, add_thread, add_process, summary, in_outline};
+    return summary->source.directory ? tare_run_read_profile(summary->source.directory, sink, error)
+                                     : import_archive(summary, error);
 }
 
-Summary *read_summary(const Run *run, const struct selection *selection, bool in_outline, GError **error) {
-    static const struct selection everything = {.to = INFINITY};
-    g_autoptr(Summary) summary = NEW(Summary, *run, .selection = selection ? selection : &everything);
-    if (!read_profile(summary,
-                      (struct tare_profile_sink){take_run, take_thread, take_process, summary, in_outline},
-                      error))
-        return NULL;
+bool read_summary(Summary *summary, bool in_outline, GError **error) {
+    if (!summary->run && !read_records(summary, in_outline, error))
+        return false;
+    if (summary->selection->ranks && !summary->threads->len)
+        return tare_fail(error, "%s has none of these ranks", summary->source.name);
+    add_regions(summary);
     // What the user gave on the command line wins over what the program said.
     TARE_FOR_EACH (const struct tare_parameter, parameter, summary->run->parameters)
         tare_set_parameter(summary->parameters, *parameter);
@@ -237,13 +239,13 @@ Summary *read_summary(const Run *run, const struct selection *selection, bool in
     tare_link_call_tree(&summary->tree);
     add_up_regions(summary);
     measure_runtime(summary);
-    return g_steal_pointer(&summary);
+    return true;
 }
 
 Summary *load_summary(const char *name, const struct selection *selection) {
     Run run = {0};
-    Summary *summary;
-    MUST(look_for_finished_run(name, &run, &failure) &&
-         (summary = read_summary(&run, selection, false, &failure)));
+    MUST(look_for_finished_run(name, &run, &failure));
+    Summary *summary = new_summary(run, selection);
+    MUST(read_summary(summary, false, &failure));
     return summary;
 }

@@ -1,13 +1,13 @@
 // A run's profile, added up over its ranks and threads.
-#ifndef TARE_TOOLS_SUMMARY_H
-#define TARE_TOOLS_SUMMARY_H
+#pragma once
 
 #include "common/selection.h"
 #include "common/text.h"
+#include "trace/profile/profile.h"
 
 struct region_totals {
-    double counted_from; // INFINITY if it was always timed
-    double most_on_a_thread;
+    double counted_from;                     // INFINITY if it was always timed
+    double most_on_a_thread, on_this_thread; // the latter while a thread is added
     bool seen;
     struct tare_totals totals;
 };
@@ -33,21 +33,26 @@ typedef struct {
     struct tare_run_profile *run;
     struct tare_definitions definitions; // the run's
     struct tare_call_tree tree;
-    char *regions; // see totals_of
+    GArray *regions; // see totals_of
     struct loop_totals *loops;
     GArray *threads, *values, *routes, *parameters;
     GPtrArray *processes;
     uint64_t incidents[TARE_INCIDENT_COUNT];
     double runtime, raw_runtime;
     double sample_time; // that one sample stands for
-
-    GHashTable *index; // of the values, routes and parameters
-    double *on_thread; // by region, while a thread is added
+    GHashTable *index;  // of the values, routes and parameters
 } Summary;
 
-// `selection` may be NULL. An outline has only the facts of the run, and the lives of its threads.
-Summary *read_summary(const Run *run, const struct selection *selection, bool in_outline, GError **error);
-// The same, for what the user named. The command fails if it cannot be read.
+// It is empty. `selection` may be NULL.
+Summary *new_summary(Run run, const struct selection *selection);
+// Each takes its record over. The run comes first.
+void add_run(void *summary, struct tare_run_profile *run);
+void add_thread(void *summary, struct tare_thread_profile *thread);
+void add_process(void *summary, struct tare_process_profile *process);
+// Reads the run, unless its records have been added, and sums up. An outline has only the facts of the run,
+// and the lives of its threads.
+bool read_summary(Summary *summary, bool in_outline, GError **error);
+// All that, for what the user named. The command fails if it cannot be read.
 Summary *load_summary(const char *name, const struct selection *selection);
 void free_summary(Summary *summary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summary, free_summary)
@@ -59,7 +64,7 @@ static inline struct tare_call_path *path_at(const Summary *summary, uint32_t in
 static inline struct region_totals *totals_of(const Summary *summary, uint32_t region) {
     const size_t size =
         sizeof(struct region_totals) + summary->tree.counter_count * sizeof(struct tare_amount);
-    return (struct region_totals *)(summary->regions + region * size);
+    return (struct region_totals *)(summary->regions->data + region * size);
 }
 
 static inline const struct tare_thread_profile *thread_at(const Summary *summary, uint32_t index) {
@@ -89,6 +94,12 @@ static inline struct place place_of(const struct tare_region *region) {
     return (struct place){region->name, region->file, region->line};
 }
 
+struct finding {
+    const char *text;
+    double seconds;     // to be gained
+    struct place place; // to be fixed
+};
+
 struct place place_of_loop(const struct tare_definitions *definitions, uint32_t loop);
 // "grid.c:88"
 #define format_source(place) format_place((place).file, (place).line)
@@ -106,5 +117,3 @@ char *path_name(const Summary *summary, uint32_t path, const char *separator);
 uint32_t count_threads(const Summary *summary);
 // "auto", "full" or "profile"; for a trace alone, "archive" or "partial archive".
 const char *mode_name(const struct tare_run_profile *run);
-
-#endif

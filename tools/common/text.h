@@ -1,6 +1,5 @@
 // Output for a terminal. Users' names pass through here, so control characters never reach it.
-#ifndef TARE_TOOLS_TEXT_H
-#define TARE_TOOLS_TEXT_H
+#pragma once
 
 #include "common/rows.h"
 #include "trace/profile/parameters.h"
@@ -49,5 +48,3 @@ void add_cell_list(struct table *table, const char *const *cells);
 void print_table(struct table *table, const char *title);
 // The same, for the first `most` of some rows. The title is then like "Loops (15 of 40)".
 void print_first_rows(struct table *table, const char *title, const GArray *rows, size_t most);
-
-#endif

@@ -1,6 +1,5 @@
 // What changed between the sides of a comparison, and why. The text, the JSON and the page are views of it.
-#ifndef TARE_TOOLS_CHANGES_H
-#define TARE_TOOLS_CHANGES_H
+#pragma once
 
 #include "diff/align.h"
 #include "diff/noise.h"
@@ -55,5 +54,3 @@ static inline bool is_other_setting(const Changes *changes, enum fact fact) {
 
 json_t *describe_changes(const Changes *changes);
 void print_changes(const Changes *changes, size_t most_rows);
-
-#endif

@@ -1,6 +1,5 @@
 // Every region, call path, loop, message route and counter of a comparison, with its numbers in each run.
-#ifndef TARE_TOOLS_LEDGER_H
-#define TARE_TOOLS_LEDGER_H
+#pragma once
 
 #include "diff/comparison.h"
 
@@ -54,5 +53,3 @@ static inline bool can_wait(const struct item *item) {
 // These give NULL if there is none.
 struct item *find_region(const Ledger *ledger, uint32_t key);
 struct item *find_path(const Ledger *ledger, const struct item *parent, const struct item *region);
-
-#endif

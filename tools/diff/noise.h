@@ -1,6 +1,5 @@
 // Tells a change from noise. docs/comparing.md gives the rules.
-#ifndef TARE_TOOLS_NOISE_H
-#define TARE_TOOLS_NOISE_H
+#pragma once
 
 #include "diff/ledger.h"
 
@@ -28,5 +27,3 @@ struct change judge_time(const Judge *judge, const struct item *item, enum measu
 // `tests` is the number of series that are judged along with this one.
 struct change judge_counter(const Judge *judge, const double *values, uint32_t tests);
 struct change judge_count(const Judge *judge, const double *counts, uint32_t tests);
-
-#endif

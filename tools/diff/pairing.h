@@ -1,6 +1,5 @@
 // Recognises a region or a loop in another build, where lines have shifted and files may have moved.
-#ifndef TARE_TOOLS_PAIRING_H
-#define TARE_TOOLS_PAIRING_H
+#pragma once
 
 #include "diff/comparison.h"
 
@@ -21,5 +20,3 @@ struct loop_facts {
 // Both have the loops of one function, in source order. For each of `loops` this gives a number: its
 // partner's index in `known`, or a larger one if it has none. The caller frees the array.
 uint32_t *pair_loops(const GArray *known, const GArray *loops);
-
-#endif

@@ -1,6 +1,6 @@
 // Writes one table of the report as CSV (RFC 4180).
 #include "export/export.h"
-#include "waits/waits.h"
+#include "report/report.h"
 
 static void put_text(FILE *file, const char *text) {
     // A spreadsheet would run text that starts like a formula, and may split at a semicolon or a tab.
@@ -50,8 +50,8 @@ void export_csv(const struct export *request) {
     const struct listing *table = table_named(report, name);
     Waits waits = {0};
     if (!table || table->rows == report->findings) { // the other tables are spared this pass over the trace
-        MUST(analyse_waits(&waits, &summary->source, summary->selection, TARE_ALONE, &failure));
-        add_waits(report, &waits);
+        MUST(analyse_waits(&waits, summary, TARE_ALONE, &failure));
+        add_waits(report, waits);
         table = table_named(report, name);
     }
     const struct listing *all = (const struct listing *)report->tables->data;

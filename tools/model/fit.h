@@ -2,8 +2,7 @@
 //
 // A score is -2 log of a law's posterior probability, so lower is better and 2 is a factor of e. It charges
 // for relative misfit against the noise of the repetitions, for each coefficient, and for unusual factors.
-#ifndef TARE_TOOLS_MODEL_FIT_H
-#define TARE_TOOLS_MODEL_FIT_H
+#pragma once
 
 #include "model/dataset.h"
 
@@ -57,5 +56,3 @@ double standard_error(const struct rival *rival, const Point *point);
 static inline const double *values_of(const Fitter *fitter, uint32_t parameter, int factor) {
     return fitter->factor_values[parameter][factor - FIRST_FACTOR];
 }
-
-#endif

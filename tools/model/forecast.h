@@ -1,6 +1,5 @@
 // A model for each series: its law, what that predicts at a target, and how far the data supports it.
-#ifndef TARE_TOOLS_MODEL_FORECAST_H
-#define TARE_TOOLS_MODEL_FORECAST_H
+#pragma once
 
 #include "model/dataset.h"
 
@@ -73,5 +72,3 @@ void find_bottleneck(Forecast *forecast, const struct model *whole_run);
 
 // Whether the metric counts events, and so has no noise.
 bool is_count(const char *metric);
-
-#endif

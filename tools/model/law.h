@@ -1,6 +1,5 @@
 // A scaling law: a sum of terms, each a coefficient times one factor x^i * log2(x)^j for each parameter.
-#ifndef TARE_TOOLS_MODEL_LAW_H
-#define TARE_TOOLS_MODEL_LAW_H
+#pragma once
 
 #include "common/rows.h"
 
@@ -47,5 +46,3 @@ int leading_factor(const Law *law, uint32_t parameter);
 const char *format_law(const Law *law, const char *const *names);
 // "O(log2(p) * s)"
 const char *format_growth(const Law *law, const char *const *names);
-
-#endif

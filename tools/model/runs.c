@@ -1,5 +1,5 @@
 // Turns a run's profile, and the sizes of the transfers in its trace, into measurements.
-#include "common/summary.h"
+#include "common/import.h"
 #include "model/dataset.h"
 
 struct reader {

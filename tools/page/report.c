@@ -1,5 +1,4 @@
 #include "page/page.h"
-#include "waits/waits.h"
 
 // The data leaves room for the scripts in a page of 5 MB. Rows are halved until it fits.
 enum { LARGEST_DATA = 4800000, MOST_ROWS = 4096, LONGEST_TEXT = 600 };

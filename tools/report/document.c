@@ -1,5 +1,5 @@
 // The report as JSON.
-#include "waits/waits.h"
+#include "report/report.h"
 
 uint32_t find_ratios(const Summary *summary, struct ratio ratios[MOST_RATIOS]) {
     static const struct {

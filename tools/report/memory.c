@@ -61,7 +61,7 @@ static void add_site(struct holder *holder, const struct tare_allocation_site *s
     holder->blocks += site->blocks;
 }
 
-static void add_process(Report *report, const struct tare_process_profile *process, GHashTable *index) {
+static void add_allocations(Report *report, const struct tare_process_profile *process, GHashTable *index) {
     struct heap_report *heap = report->heap;
     heap->summed_peak_bytes += process->heap.peak_bytes;
     TARE_FOR_EACH (const struct tare_allocation_site, site, process->allocations) {
@@ -117,7 +117,7 @@ void add_heap(Report *report) {
         NEW(struct heap_report, largest, .holders = add_table(report, NULL, sizeof(struct holder), NULL));
     g_autoptr(GHashTable) index = new_row_index();
     for (uint32_t i = 0; i < processes->len; i++)
-        add_process(report, processes->pdata[i], index);
+        add_allocations(report, processes->pdata[i], index);
     SORT_ROWS(report->heap->holders, struct holder, peak_bytes);
     rank_leaks(report);
 }

@@ -1,15 +1,8 @@
 // The report (docs/report.md): what the analyses make of a summary. The text, the JSON, the CSV and the page
 // are views of it.
-#ifndef TARE_TOOLS_REPORT_H
-#define TARE_TOOLS_REPORT_H
+#pragma once
 
-#include "common/summary.h"
-
-struct finding {
-    const char *text;
-    double seconds;     // to be gained
-    struct place place; // to be fixed
-};
+#include "waits/waits.h"
 
 // The calls of a programming model from one function of the user's.
 struct call_site {
@@ -25,7 +18,7 @@ typedef struct {
     GArray *call_sites, *findings, *notes, *streams, *files, *file_paths, *leaks;
     struct heap_report *heap; // these two are NULL if the run has no such thing
     struct gpu_report *gpu;
-    const struct waits *waits; // NULL without a trace of several threads
+    Waits waits;
 
     GArray *tables;   // the listings that have a key of their own in the JSON
     GPtrArray *owned; // all the arrays of rows
@@ -70,8 +63,13 @@ void print_last_places(const Summary *summary);
 // Each part adds its rows and findings, and prints its tables.
 typedef void part_adder(Report *report), part_printer(const Report *report);
 part_adder add_notes, add_streams, add_files, add_heap, add_gpu;
-part_printer print_streams, print_files, print_heap, print_gpu;
-json_t *describe_heap(const Report *report), *describe_gpu(const Report *report);
+part_printer print_streams, print_files, print_heap, print_gpu, print_waits;
+json_t *describe_heap(const Report *report), *describe_gpu(const Report *report),
+    *describe_efficiency(const Report *report);
+// This part takes a pass over the trace, so the caller decides on it.
+void add_waits(Report *report, Waits waits);
+// For a table of waits or causes, one with a row for all who share a place. Others stay as they are.
+struct listing group_waits(const Report *report, struct listing table);
 
 // For those parts. The report owns the rows; with a key they are a table of its JSON.
 GArray *add_table(Report *report, const char *key, size_t row_size, row_describer *describe);
@@ -79,5 +77,3 @@ void add_finding(Report *report, struct place place, double seconds, const char 
 // The names on the path of an allocation or a file access. Sets `place` to the innermost of the user's
 // regions.
 const char *name_callers(const Summary *summary, const GArray *path, struct place *place);
-
-#endif

@@ -1,5 +1,5 @@
 // The report for a terminal.
-#include "waits/waits.h"
+#include "report/report.h"
 
 static const char *marked(const struct tare_totals *totals, const char *text) {
     return is_estimate(totals) ? format("~%s", text) : text;

@@ -35,7 +35,7 @@ static const char *named(struct place place) {
 static const char *give_reason(const struct walk *walk, const struct wait_row *wait, const GArray *waiters,
                                const GArray *culprits, bool with_threads) {
     const struct place place = wait_row_at(culprits, 0)->place;
-    if (wait->pattern == CONTENTION)
+    if (wait->pattern == LOCK_CONTENTION)
         return format(", while the lock is held in %s", named(place));
     g_autoptr(GArray) both = g_array_append_vals(NEW_ROWS(struct wait_row), waiters->data, waiters->len);
     g_autoptr(GArray) all = merge_rows(g_array_append_vals(both, culprits->data, culprits->len), BY_THREAD);
@@ -86,7 +86,7 @@ GArray *make_findings(const struct walk *walk, const GArray *waits, unsigned by,
     TARE_FOR_EACH (const struct wait_row, group, groups) {
         g_autoptr(GArray) waiters = find_party(group->parts);
         // A thread that joins its workers, or has no work, waits by design.
-        if (group->pattern == AT_JOIN || group->pattern == ON_CONDITION ||
+        if (group->pattern == WAIT_AT_JOIN || group->pattern == WAIT_ON_CONDITION ||
             seconds_of(waiters) / waiters->len < MAX(least_share * runtime, least_seconds)) {
             g_array_append_vals(untold, group->parts->data, group->parts->len);
             continue;

@@ -2,30 +2,22 @@
 // efficiencies.
 #pragma once
 
-#include "report/report.h"
-#include "trace/team.h"
-
-// clang-format off
-#define PATTERNS(X) \
-    X(LATE_SENDER, "late_sender") \
-    X(LATE_RECEIVER, "late_receiver") \
-    X(LATE_PROGRESS, "late_progress") \
-    X(AT_BARRIER, "wait_at_barrier") \
-    X(AT_NXN, "wait_at_nxn") \
-    X(LATE_BROADCAST, "late_broadcast") \
-    X(EARLY_REDUCE, "early_reduce") \
-    X(CONTENTION, "lock_contention") \
-    X(ON_VALUE, "wait_on_value") \
-    X(LATE_PARTNER, "late_partner") \
-    X(AT_JOIN, "wait_at_join") \
-    X(ON_CONDITION, "wait_on_condition")
-// clang-format on
+#include "common/summary.h"
 
 enum pattern {
-#define X(identifier, name) identifier,
-    PATTERNS(X)
-#undef X
-        NO_PATTERN // for the start of a job or a thread, or of a device without work
+    LATE_SENDER,
+    LATE_RECEIVER,
+    LATE_PROGRESS,
+    WAIT_AT_BARRIER,
+    WAIT_AT_NXN,
+    LATE_BROADCAST,
+    EARLY_REDUCE,
+    LOCK_CONTENTION,
+    WAIT_ON_VALUE,
+    LATE_PARTNER,
+    WAIT_AT_JOIN,
+    WAIT_ON_CONDITION,
+    NO_PATTERN // for the start of a job or a thread, or of a device without work
 };
 
 // A wait, a cause, or a region on the critical path. Its texts are interned.
@@ -51,16 +43,15 @@ struct efficiency {
 };
 
 // The arrays are NULL if there is no trace of several threads.
-typedef struct waits {
+typedef struct {
     GArray *waits, *causes, *critical_path, *findings;
     struct efficiency efficiency;
     const char *note; // or NULL
 } Waits;
 
-// All workers call this, and worker 0 gets the result. A worker that is alone makes the profile of another
-// tool's archive in the same pass, and leaves it in the run.
-bool analyse_waits(Waits *waits, Run *run, const struct selection *selection, const struct tare_team *team,
-                   GError **error);
+// All workers call this, and worker 0 gets the result. A worker that is alone imports another tool's archive
+// into an empty summary in the same pass.
+bool analyse_waits(Waits *waits, Summary *summary, const struct tare_team *team, GError **error);
 
 // rows.c
 static inline struct wait_row *wait_row_at(const GArray *rows, uint32_t index) {
@@ -75,11 +66,3 @@ GArray *merge_rows(const GArray *rows, unsigned by);
 GArray *gather_causes(const GArray *waits, unsigned by);
 // The threads that have a part in these rows, but none with under a tenth of the largest part.
 GArray *find_party(const GArray *rows);
-
-// tables.c
-// For a table of waits or causes, one with a row for all who share a place. Others stay as they are.
-struct listing group_waits(const Report *report, struct listing table);
-// The report refers to `waits`.
-void add_waits(Report *report, const Waits *waits);
-json_t *describe_efficiency(const Report *report);
-void print_waits(const Report *report);

@@ -1,7 +1,5 @@
 #include "waits/walk.h"
-#include "trace/profile/import.h"
-
-#include <unistd.h>
+#include "common/import.h"
 
 enum { MOST_MOMENTS = 100000, FEWEST_MOMENTS = 1000, ALL_MOMENTS = 6000000 };
 enum { LONGEST_STRETCH = 100 }; // times its wait
@@ -26,7 +24,7 @@ struct polling {
 struct thread_walk {
     struct walk *walk;
     struct track *track;
-    struct tare_import import;
+    struct import import;
     uint32_t index, next_moment;
     uint64_t time, ideal, next_moment_time, last_met_all;
     uint64_t worked; // in the user's code, since the last failed polls
@@ -191,8 +189,8 @@ static void take_event(struct tare_replay_location *location, const struct tare_
     struct track_totals *totals = &self->track->totals;
     struct tare_open_region *top = tare_top(location->follower);
     const uint32_t class = region_in(self->walk, top->region)->class;
-    if (self->import.profile)
-        tare_import_event(&self->import, event);
+    if (self->import.summary)
+        import_event(&self->import, event);
     if (event->kind == TARE_EVENT_START) {
         self->time = self->last_met_all = totals->from = event->raw_time;
         self->ideal = totals->ideal_from = event->time;
@@ -210,10 +208,8 @@ static void take_event(struct tare_replay_location *location, const struct tare_
         else if (class == TARE_CLASS_POLLS &&
                  seconds_in(self->walk, self->time - self->polling.end) <= tight_seconds)
             take_back_work(location, self->worked);
-    } else if (event->kind == TARE_EVENT_LEAVE) {
-        if (class == TARE_CLASS_STARTS && self->time < self->walk->to)
-            *totals = (struct track_totals){
-                .first_moment = totals->first_moment, .from = self->time, .ideal_from = self->ideal};
+    } else if (event->kind == TARE_EVENT_LEAVE && class == TARE_CLASS_STARTS && self->time < self->walk->to) {
+        *totals = (struct track_totals){totals->first_moment, .from = self->time, .ideal_from = self->ideal};
     } else if (event->kind == TARE_EVENT_STOP) {
         end_totals(self);
     } else if (event->kind == TARE_EVENT_OPERATION) {
@@ -228,16 +224,16 @@ static uint32_t location_of(const struct thread_walk *self, const struct tare_st
 static enum pattern pattern_of(const struct tare_dependency *dependency, uint32_t class) {
     static const enum pattern patterns[] = {
         [TARE_ON_MESSAGE] = LATE_SENDER,      [TARE_ON_RECEIVER] = LATE_PROGRESS,
-        [TARE_ON_BARRIER] = AT_BARRIER,       [TARE_ON_ALL_TO_ALL] = AT_NXN,
+        [TARE_ON_BARRIER] = WAIT_AT_BARRIER,  [TARE_ON_ALL_TO_ALL] = WAIT_AT_NXN,
         [TARE_ON_LAST_SENDER] = EARLY_REDUCE, [TARE_ON_ROOT] = LATE_BROADCAST,
-        [TARE_ON_NEIGHBOUR] = AT_NXN,         [TARE_ON_LOCK] = CONTENTION,
+        [TARE_ON_NEIGHBOUR] = WAIT_AT_NXN,    [TARE_ON_LOCK] = LOCK_CONTENTION,
         [TARE_ON_START] = NO_PATTERN,         [TARE_ON_SIGNAL] = LATE_PARTNER};
     const uint8_t kind = dependency->operation.kind;
     if (kind == TARE_THREAD_WAIT || kind == TARE_WAIT_ON_VALUE)
-        return kind == TARE_THREAD_WAIT ? AT_JOIN : ON_VALUE;
+        return kind == TARE_THREAD_WAIT ? WAIT_AT_JOIN : WAIT_ON_VALUE;
     if (dependency->kind == TARE_ON_RECEIVER && kind != TARE_SEND && kind != TARE_ISEND)
         return LATE_PARTNER;
-    return dependency->kind == TARE_ON_LOCK && class == TARE_CLASS_CONDITION ? ON_CONDITION
+    return dependency->kind == TARE_ON_LOCK && class == TARE_CLASS_CONDITION ? WAIT_ON_CONDITION
                                                                              : patterns[dependency->kind];
 }
 
@@ -402,9 +398,8 @@ static struct tare_stream *open_location(struct tare_replay_location *location) 
     self->is_selected = selects_rank(self->walk->selection, location->rank);
     self->wait_numbers = tare_pair_table_new(NULL);
     self->call_sites = g_hash_table_new(NULL, NULL);
-    self->import = (struct tare_import){self->walk->archive, self->index, self->walk->profile, NULL};
-    if (self->import.profile)
-        tare_import_open(&self->import);
+    if (self->walk->summary)
+        self->import = begin_import(self->walk->summary, self->walk->archive, self->index);
     return tare_archive_stream(self->walk->archive, self->index);
 }
 
@@ -414,8 +409,8 @@ static void close_location(struct tare_replay_location *location) {
         self->track->totals.to = 0;
     self->track->totals.end = self->time;
     self->track->totals.last_on_path = location->context;
-    if (self->import.profile)
-        tare_import_close(&self->import);
+    if (self->import.summary)
+        end_import(&self->import);
     g_hash_table_unref(self->wait_numbers);
     g_hash_table_unref(self->call_sites);
 }

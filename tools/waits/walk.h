@@ -3,7 +3,6 @@
 // run.
 #pragma once
 
-#include "trace/otf2/reader.h"
 #include "waits/waits.h"
 
 #define WAITS_FOR 0x80000000u
@@ -42,8 +41,8 @@ struct track {
 struct walk {
     struct tare_archive *archive;
     const struct selection *selection;
-    bool wants_causes;            // else there are no moments
-    struct tare_profile *profile; // if not NULL, it gets each thread
+    bool wants_causes; // else there are no moments
+    Summary *summary;  // if not NULL, the archive is imported into it
 
     struct track *tracks;                   // one for each location
     uint32_t moment_count, *first_location; // the latter by rank

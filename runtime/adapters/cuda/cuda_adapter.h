@@ -1,9 +1,8 @@
 // Traces CUDA through CUPTI. api.c records the calls on the host, and activities.c translates what CUPTI
 // later says about the devices. launches.c links the two, and queues.c sorts the work into its streams.
-#ifndef TARE_ADAPTERS_CUDA_ADAPTER_H
-#define TARE_ADAPTERS_CUDA_ADAPTER_H
+#pragma once
 
-#include "record/device.h"
+#include "record/adapter.h"
 
 #include <cupti.h>
 
@@ -47,5 +46,3 @@ void keep_writing(void);
 void queue_activity(const struct activity *activity);
 void write_activities_before(uint64_t time);
 void close_queues(void);
-
-#endif

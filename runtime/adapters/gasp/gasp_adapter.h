@@ -1,6 +1,5 @@
 // GASP 1.5, the tool interface of UPC compilers. Each compiler numbers the events in its own gasp_upc.h.
-#ifndef TARE_ADAPTERS_GASP_ADAPTER_H
-#define TARE_ADAPTERS_GASP_ADAPTER_H
+#pragma once
 
 #include "adapters/wrap/call.h"
 #include "adapters/wrap/ranks.h"
@@ -84,5 +83,3 @@ struct upc_thread join_threads(void);
 // Both read the arguments of the event, and record its operations.
 void start_event(struct upc_thread *thread, struct call *call, enum event event, va_list arguments);
 void end_event(struct upc_thread *thread, struct call *call, enum event event, va_list arguments);
-
-#endif

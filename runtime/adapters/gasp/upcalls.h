@@ -1,6 +1,5 @@
 // What only UPC code can tell. upcalls.upc defines these; the program's compiler compiles it.
-#ifndef TARE_ADAPTERS_GASP_UPCALLS_H
-#define TARE_ADAPTERS_GASP_UPCALLS_H
+#pragma once
 
 #include <stddef.h>
 
@@ -11,5 +10,3 @@ void tare_upc_meet(int *thread, int *threads);
 int tare_upc_thread_of(const void *pointer);
 size_t tare_upc_address_of(const void *pointer);
 #pragma GCC visibility pop
-
-#endif

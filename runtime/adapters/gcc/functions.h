@@ -1,7 +1,6 @@
 // The functions that call GCC's hooks. Each gets what the plugin would have made for it: a unit with one
 // probe.
-#ifndef TARE_GCC_FUNCTIONS_H
-#define TARE_GCC_FUNCTIONS_H
+#pragma once
 
 #include "tare/abi.h"
 
@@ -27,5 +26,3 @@ struct tare_hooked_function *tare_meet_function(const void *address);
 
 // Call outside of probes, when objects have been loaded and bound.
 void tare_load_symbols_if_wanted(void);
-
-#endif

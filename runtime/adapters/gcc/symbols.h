@@ -1,6 +1,5 @@
 // What the module tare-symbols.so knows about a function. Only programs that call the hooks load it.
-#ifndef TARE_GCC_SYMBOLS_H
-#define TARE_GCC_SYMBOLS_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -16,5 +15,3 @@ struct tare_symbol {
 // Fills in what it finds. Never calls malloc; calls must not overlap. `stale` says that an object has gone.
 typedef void tare_symbol_finder(uintptr_t function, bool stale, struct tare_symbol *symbol);
 __attribute__((visibility("default"))) tare_symbol_finder tare_find_symbol;
-
-#endif

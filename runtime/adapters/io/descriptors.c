@@ -1,8 +1,6 @@
 #include "adapters/io/descriptors.h"
 #include "adapters/io/files.h"
-#include "record/clock.h"
-#include "record/run.h"
-#include "record/system.h"
+#include "record/adapter.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -65,8 +63,9 @@ struct tare_file *tare_descriptor_opened(int descriptor, const char *name) {
     const int saved_errno = errno;
     struct stat status;
     const bool is_open = fstat(descriptor, &status) == 0;
-    struct tare_file *file =
-        is_open && !tare_process->ended ? tare_identify_file(descriptor, &status, name ? name : "") : NULL;
+    struct tare_file *file = is_open && !tare_job_process()->ended
+                                 ? tare_identify_file(descriptor, &status, name ? name : "")
+                                 : NULL;
     struct descriptor *entry = is_open ? make_entry(descriptor) : entry_of(descriptor);
     if (entry) {
         SET(entry->identity, file ? tare_identity_of(&status) : 0);
@@ -89,7 +88,7 @@ __attribute__((noinline)) static struct tare_file *check(struct descriptor *entr
     if (GET(entry->checks) < CHECKED_USES)
         SET(entry->checks, GET(entry->checks) + 1);
     else
-        SET(entry->next_check, tare_now() + tare_ticks_in(CHECK_NANOSECONDS));
+        SET(entry->next_check, tare_call_time() + tare_ticks_in(CHECK_NANOSECONDS));
     return file;
 }
 
@@ -98,7 +97,7 @@ static struct tare_file *look_up(int descriptor, bool is_programs) {
     struct tare_file *file = entry ? entry->file : NULL;
     if (file == NO_FILE)
         return NULL;
-    if (file && (tare_now() < GET(entry->next_check) || check(entry, descriptor, file)))
+    if (file && (tare_call_time() < GET(entry->next_check) || check(entry, descriptor, file)))
         return file;
     return is_programs ? tare_descriptor_opened(descriptor, NULL) : NULL;
 }

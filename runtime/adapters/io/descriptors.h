@@ -1,7 +1,6 @@
 // Which file each descriptor stands for. One that was inherited, or opened out of sight, is found out when
 // the program first uses it. All of this keeps errno, and may run in a signal handler.
-#ifndef TARE_ADAPTERS_IO_DESCRIPTORS_H
-#define TARE_ADAPTERS_IO_DESCRIPTORS_H
+#pragma once
 
 struct tare_file;
 
@@ -23,5 +22,3 @@ void tare_descriptors_closing(unsigned first, unsigned last);
 // Both of these return `made`, which may be negative. The first is for pipes, sockets and the like.
 int tare_descriptor_is_no_file(int made);
 int tare_descriptor_copied(int descriptor, int made);
-
-#endif

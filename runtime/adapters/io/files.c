@@ -1,12 +1,10 @@
 #include "adapters/io/files.h"
 #include "adapters/io/descriptors.h"
-#include "record/clock.h"
-#include "record/map.h"
-#include "record/run.h"
-#include "record/system.h"
+#include "record/adapter.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -133,10 +131,10 @@ static void record(struct tare_io io, enum tare_file_use use, uint64_t bytes,
     if (!io.file || tare_locked)
         return;
     const bool is_recording = tare_is_recording(); // this makes a forked child's run
-    const uint64_t end = tare_now(), ticks = end > io.start ? end - io.start : 0;
+    const uint64_t end = tare_call_time(), ticks = end > io.start ? end - io.start : 0;
     const int saved_errno = errno;
     const bool is_traced =
-        is_recording && (ticks > tare_ticks(SLOW_NANOSECONDS) || tare_call_is_worth_timing(io.call) ||
+        is_recording && (ticks > tare_ticks_in(SLOW_NANOSECONDS) || tare_call_is_worth_timing(io.call) ||
                          tare_call_is_affordable(io.call, EVENTS_PER_CALL));
     const uintptr_t token = is_traced ? tare_call_enter_since(io.call, io.start) : 0;
     if (token) {
@@ -156,7 +154,7 @@ static void record(struct tare_io io, enum tare_file_use use, uint64_t bytes,
 }
 
 struct tare_io tare_io_begin(struct tare_call *call, struct tare_file *file) {
-    return (struct tare_io){file, call, file ? tare_now() : tare_sleep_begin()};
+    return (struct tare_io){file, call, file ? tare_call_time() : tare_sleep_begin()};
 }
 
 void tare_io_opened(int descriptor, const char *name, uint64_t start) {

@@ -1,9 +1,7 @@
 // The files that the program has opened, and the recording of what it does with them. All of this keeps
 // errno, and may run in a signal handler.
-#ifndef TARE_ADAPTERS_IO_FILES_H
-#define TARE_ADAPTERS_IO_FILES_H
+#pragma once
 
-#include "record/accounts.h"
 #include "record/adapter.h"
 
 #include <sys/stat.h>
@@ -44,5 +42,3 @@ long tare_io_syscall(long number, long a, long b, long c, long d, long e, long f
 
 // Has the C library's streams report their system calls.
 void tare_watch_streams(void);
-
-#endif

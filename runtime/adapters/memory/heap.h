@@ -1,6 +1,5 @@
 // The blocks that are allocated now, and the totals that follow from them. All of these keep errno.
-#ifndef TARE_ADAPTERS_MEMORY_HEAP_H
-#define TARE_ADAPTERS_MEMORY_HEAP_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -20,5 +19,3 @@ void tare_heap_add(void *address, size_t size, const void *caller, struct tare_h
 struct tare_heap_block tare_heap_remove(void *address);
 // Undoes that.
 void tare_heap_restore(void *address, struct tare_heap_block block);
-
-#endif

@@ -1,8 +1,7 @@
 // Compares each rank's clock with rank 0's, at the start of the job and at its end. Ranks that share a cycle
 // counter are compared once, and the comparisons form a tree, so they take time in the logarithm of the
 // hosts.
-#ifndef TARE_ADAPTERS_MPI_CLOCKS_H
-#define TARE_ADAPTERS_MPI_CLOCKS_H
+#pragma once
 
 #include <mpi.h>
 
@@ -12,5 +11,3 @@ void tare_match_clocks(int which, double reference_ticks_per_second);
 
 // Ends what any rank waits for in these, after an error.
 void tare_revoke_clocks(int (*revoke)(MPI_Comm communicator));
-
-#endif

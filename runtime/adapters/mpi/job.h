@@ -1,7 +1,6 @@
 // Makes the ranks of MPI_COMM_WORLD one job with one run, and does inside MPI_Finalize what its finish needs
 // all ranks for. Other models that are built on MPI use this too.
-#ifndef TARE_ADAPTERS_MPI_JOB_H
-#define TARE_ADAPTERS_MPI_JOB_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -16,5 +15,3 @@ bool tare_mpi_job_start(uint32_t paradigm);
 // Calls `finalize`. In a job it calls `record` too, as soon as all ranks have come and before they replay.
 int tare_mpi_job_finalize(int (*finalize)(void), void (*record)(void *context), void *context);
 #pragma GCC visibility pop
-
-#endif

@@ -1,6 +1,5 @@
 // What the statements of calls.def use. Nothing here adds a message to the program's.
-#ifndef TARE_ADAPTERS_MPI_ADAPTER_H
-#define TARE_ADAPTERS_MPI_ADAPTER_H
+#pragma once
 
 #define WRAP_KIND MPI
 #define WRAP_FILE "MPI"
@@ -232,5 +231,3 @@ void end_io(struct call *call, struct tare_operation begun, const MPI_Status *st
 void io_issued(struct call *call, int result, MPI_File handle, struct tare_operation begun,
                const MPI_Request *request);
 struct tare_operation split_io(MPI_File handle);
-
-#endif

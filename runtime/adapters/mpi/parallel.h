@@ -1,6 +1,5 @@
 // The module tare-parallel.so: a team of workers over MPI, for analyses under mpirun.
-#ifndef TARE_ADAPTERS_MPI_PARALLEL_H
-#define TARE_ADAPTERS_MPI_PARALLEL_H
+#pragma once
 
 // Exported as `tare_parallel`.
 struct tare_parallel {
@@ -8,5 +7,3 @@ struct tare_parallel {
     const struct tare_team *(*start)(void);
     void (*stop)(void);
 };
-
-#endif

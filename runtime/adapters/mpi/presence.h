@@ -1,7 +1,6 @@
 // Whether all ranks have Tare. One without it would never answer, and might take the question for a message
 // of the program's. So each leaves a file before MPI starts, and speaks only to those whose file it sees.
-#ifndef TARE_ADAPTERS_MPI_PRESENCE_H
-#define TARE_ADAPTERS_MPI_PRESENCE_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -10,5 +9,3 @@ void announce_presence(void);
 // be known.
 bool all_are_present(int rank, int size);
 void withdraw_presence(void);
-
-#endif

@@ -1,7 +1,6 @@
 // The heap of tare-replay.so and of the libraries in its link namespace, which only one thread ever uses. It
 // always leaves room for MPI, which hangs without memory, and in the end it gives everything back.
-#ifndef TARE_ADAPTERS_MPI_REPLAY_HEAP_H
-#define TARE_ADAPTERS_MPI_REPLAY_HEAP_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -9,5 +8,3 @@
 void open_heap(void (*give_up)(bool was_told));
 // Frees what was taken since then.
 void close_heap(void);
-
-#endif

@@ -1,7 +1,6 @@
 // A team of workers over MPI. It calls MPI through a table, since inside a program it runs in a link
 // namespace that has no MPI.
-#ifndef TARE_ADAPTERS_MPI_TRANSPORT_H
-#define TARE_ADAPTERS_MPI_TRANSPORT_H
+#pragma once
 
 #include <mpi.h>
 #include <stdbool.h>
@@ -39,5 +38,3 @@ struct tare_replayer {
     // Frees its memory. After a worker has given up, MPI may read from that until it has ended.
     void (*release)(void);
 };
-
-#endif

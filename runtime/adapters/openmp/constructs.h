@@ -1,6 +1,5 @@
 // The regions of OpenMP's constructs: one for each kind of construct at each place in the source.
-#ifndef TARE_ADAPTERS_OPENMP_CONSTRUCTS_H
-#define TARE_ADAPTERS_OPENMP_CONSTRUCTS_H
+#pragma once
 
 #include "record/adapter.h"
 
@@ -70,5 +69,3 @@ static inline struct tare_call *construct_at(struct place *place, enum construct
                ? &place->calls[construct]
                : name_construct(place, construct);
 }
-
-#endif

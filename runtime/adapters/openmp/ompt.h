@@ -1,6 +1,5 @@
 // What the callbacks of OpenMP's tool interface share.
-#ifndef TARE_ADAPTERS_OPENMP_OMPT_H
-#define TARE_ADAPTERS_OPENMP_OMPT_H
+#pragma once
 
 #include "adapters/openmp/constructs.h"
 #include "adapters/pthread/locks.h"
@@ -97,5 +96,3 @@ void register_locks(ompt_set_callback_t set);
 
 #define ON(event, function) set(ompt_callback_##event, (ompt_callback_t)(function))
 #pragma GCC diagnostic ignored "-Wunused-parameter" // OpenMP fixes the callbacks' signatures
-
-#endif

@@ -1,6 +1,5 @@
 // The tool that an OpenMP runtime would have started if Tare were not there.
-#ifndef TARE_ADAPTERS_OPENMP_OTHER_TOOL_H
-#define TARE_ADAPTERS_OPENMP_OTHER_TOOL_H
+#pragma once
 
 #include <omp-tools.h>
 
@@ -9,5 +8,3 @@
 ompt_start_tool_result_t *start_linked_tool(unsigned version, const char *runtime);
 ompt_start_tool_result_t *start_next_tool(unsigned version, const char *runtime);
 ompt_start_tool_result_t *start_listed_tool(unsigned version, const char *runtime);
-
-#endif

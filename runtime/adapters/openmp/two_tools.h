@@ -1,6 +1,5 @@
 // The module tare-two-tools.so.
-#ifndef TARE_ADAPTERS_OPENMP_TWO_TOOLS_H
-#define TARE_ADAPTERS_OPENMP_TWO_TOOLS_H
+#pragma once
 
 #include <omp-tools.h>
 #include <stdbool.h>
@@ -9,5 +8,3 @@
 typedef ompt_start_tool_result_t *tare_tool_joiner(ompt_start_tool_result_t *own,
                                                    ompt_start_tool_result_t *other);
 __attribute__((visibility("default"))) tare_tool_joiner tare_join_tools;
-
-#endif

@@ -1,6 +1,5 @@
 // mlockall would count Tare's memory against the program's `ulimit -l`.
 #include "record/adapter.h"
-#include "record/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

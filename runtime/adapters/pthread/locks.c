@@ -1,6 +1,5 @@
 #include "adapters/pthread/locks.h"
-#include "record/map.h"
-#include "record/system.h"
+#include "record/adapter.h"
 
 static struct tare_map by_address;
 static struct tare_arena arena;

@@ -1,7 +1,6 @@
 // The turns of locks, for any model. Only recorded acquisitions get a turn, and each of those has a recorded
 // release, so the chain stays whole however many others are only counted.
-#ifndef TARE_ADAPTERS_LOCKS_H
-#define TARE_ADAPTERS_LOCKS_H
+#pragma once
 
 #include "record/adapter.h"
 
@@ -19,5 +18,3 @@ bool tare_holds_turn(const struct tare_lock_turns *turns);
 void tare_take_turn(struct tare_lock_turns *turns, OTF2_Paradigm model);
 void tare_end_turn(struct tare_lock_turns *turns, OTF2_Paradigm model);
 #pragma GCC visibility pop
-
-#endif

@@ -1,6 +1,5 @@
 // POSIX threads, and so those of C++.
-#ifndef TARE_ADAPTERS_PTHREAD_ADAPTER_H
-#define TARE_ADAPTERS_PTHREAD_ADAPTER_H
+#pragma once
 
 #include "record/adapter.h"
 
@@ -10,5 +9,3 @@
 
 // The identity of the OpenMP runtime that Tare is attached to. Any other is noticed when it makes a thread.
 extern const void *_Atomic tare_traced_openmp;
-
-#endif

@@ -1,7 +1,6 @@
 // The creation and joining of threads, and their barriers.
 #include "adapters/pthread/pthread_adapter.h"
-#include "record/map.h"
-#include "record/system.h"
+#include "record/adapter.h"
 
 #include <errno.h>
 #include <stdatomic.h>

@@ -1,6 +1,5 @@
 // What the statements of calls.def use. Nothing here adds a transfer to the program's.
-#ifndef TARE_ADAPTERS_SHMEM_ADAPTER_H
-#define TARE_ADAPTERS_SHMEM_ADAPTER_H
+#pragma once
 
 #define WRAP_KIND SHMEM
 #define WRAP_FILE "SHMEM"
@@ -93,4 +92,3 @@ IN_WRAPPER bool has_transfers(void) {
 }
 
 #pragma GCC visibility pop
-#endif

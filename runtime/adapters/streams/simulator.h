@@ -1,6 +1,5 @@
 // Passes a burst of references through a cache, and its misses through a table of streams.
-#ifndef TARE_ADAPTERS_STREAMS_SIMULATOR_H
-#define TARE_ADAPTERS_STREAMS_SIMULATOR_H
+#pragma once
 
 #include "spool/streams.h"
 
@@ -40,5 +39,3 @@ struct tare_simulator {
 // Adds to the tallies, which threads may share. Each access stands for `weight` of them.
 void tare_simulate(struct tare_simulator *simulator, const struct tare_access *accesses, uint32_t count,
                    uint64_t weight);
-
-#endif

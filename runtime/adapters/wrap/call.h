@@ -1,6 +1,5 @@
 // The state of one wrapped call, and the macros that generated wrappers use.
-#ifndef TARE_ADAPTERS_WRAP_CALL_H
-#define TARE_ADAPTERS_WRAP_CALL_H
+#pragma once
 
 #include "record/adapter.h"
 
@@ -115,5 +114,3 @@ extern const size_t wrapper_count;
 
 // Another tool that has taken the first names keeps them, and reaches the wrappers by the second.
 void bind_wrappers(const char *library);
-
-#endif

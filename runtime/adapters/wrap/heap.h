@@ -1,7 +1,6 @@
 // Memory for what an adapter knows about a library's handles. The program's malloc would set up an arena for
 // the calling thread, and change where the program's own blocks lie.
-#ifndef TARE_ADAPTERS_WRAP_HEAP_H
-#define TARE_ADAPTERS_WRAP_HEAP_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -13,5 +12,3 @@ extern bool has_threads;
 void *heap_allocate(size_t size);
 // `bytes` may be NULL.
 void heap_free(void *bytes);
-
-#endif

@@ -1,6 +1,5 @@
 // Defines evenly spaced ranks as a communicator with a window over it, for the models that have no handles.
-#ifndef TARE_ADAPTERS_WRAP_RANKS_H
-#define TARE_ADAPTERS_WRAP_RANKS_H
+#pragma once
 
 #include "record/adapter.h"
 
@@ -25,5 +24,3 @@ static inline struct ranks define_ranks(OTF2_Paradigm paradigm, struct tare_rang
         .key = key + 1, .kind = TARE_SCOPE_WINDOW, .paradigm = paradigm, .parent = communicator};
     return (struct ranks){communicator, tare_define_scope(&window, NULL, name)};
 }
-
-#endif

@@ -1,7 +1,6 @@
 // The objects of the process, and the kind of each. A kind follows from what an object defines, from who
 // loaded it and from who uses it, never from the name of its file.
-#ifndef TARE_RECORD_BIND_LOADED_H
-#define TARE_RECORD_BIND_LOADED_H
+#pragma once
 
 #include "record/bind/object.h"
 
@@ -19,5 +18,3 @@ struct tare_object *tare_object_named(const char *soname);
 bool tare_object_needs(const struct tare_object *object, const char *soname);
 // Makes it one of Tare's own.
 void tare_object_adopt(struct tare_object *object);
-
-#endif

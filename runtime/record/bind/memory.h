@@ -1,6 +1,5 @@
 // Reads and changes the memory of other objects, whatever its protection. Use it inside tare_with_objects.
-#ifndef TARE_RECORD_BIND_MEMORY_H
-#define TARE_RECORD_BIND_MEMORY_H
+#pragma once
 
 #include "record/bind/object.h"
 
@@ -26,5 +25,3 @@ struct tare_replacing {
 void tare_replace_in_object(const struct tare_object *object, const struct tare_replacing *replacing);
 // In the C library's heap, if that is small and no other thread can change its size.
 void tare_replace_in_heap(const struct tare_replacing *replacing);
-
-#endif

@@ -1,7 +1,6 @@
 // An ELF object as the loader has mapped it: its symbols, its references to others, and its segments. Asking
 // the loader instead would allocate, and would wipe out an error that the program has yet to read.
-#ifndef TARE_RECORD_BIND_OBJECT_H
-#define TARE_RECORD_BIND_OBJECT_H
+#pragma once
 
 #include <link.h>
 #include <stdbool.h>
@@ -62,5 +61,3 @@ const ElfW(Phdr) * tare_object_segment(const struct tare_object *object, const v
 static inline void *tare_object_address(const struct tare_object *object, const ElfW(Sym) * symbol) {
     return symbol ? (void *)(object->base + symbol->st_value) : NULL;
 }
-
-#endif

@@ -1,7 +1,6 @@
 // Turns a spool into an archive and a profile. No archive is written if its folder is NULL, or for a run in
 // profile mode.
-#ifndef TARE_TRACE_FINISH_CONVERT_H
-#define TARE_TRACE_FINISH_CONVERT_H
+#pragma once
 
 #include "trace/finish/unify.h"
 
@@ -12,5 +11,3 @@ bool tare_convert(const char *spool_folder, const char *archive_folder, struct t
 // One rank of a job that has done those things itself. Returns what the merge needs to know of this part.
 GBytes *tare_convert_rank(const char *spool_folder, uint32_t rank, const char *archive_folder,
                           struct tare_profile_sink sink, GError **error);
-
-#endif

@@ -1,8 +1,7 @@
 // Finishes a run: the same code serves a normal exit and `tare recover`. It may be interrupted at any point
 // and repeated, because a spool goes only after its results are in place, and the profile, which comes last,
 // says so. If the job has replayed itself (in_job.h), each rank makes a part, and the last merges them.
-#ifndef TARE_TRACE_FINISH_FINISH_H
-#define TARE_TRACE_FINISH_FINISH_H
+#pragma once
 
 #include "trace/profile/profile.h"
 
@@ -19,5 +18,3 @@ bool tare_finish_rank(const char *directory, const char *name, uint32_t rank, ui
 
 // The profile of a run, finished or not. Changes nothing.
 bool tare_run_read_profile(const char *directory, struct tare_profile_sink sink, GError **error);
-
-#endif

@@ -1,8 +1,7 @@
 // The part of the finish that needs all ranks, which they do inside MPI_Finalize. They unify their
 // definitions, and replay their events together to find how compensation shifts the time of each thread. From
 // then on each can convert its own spool alone, with whatever it has recorded since.
-#ifndef TARE_TRACE_FINISH_IN_JOB_H
-#define TARE_TRACE_FINISH_IN_JOB_H
+#pragma once
 
 #include "trace/team.h"
 
@@ -10,5 +9,3 @@
 // any fails, the spool stays as one that has not been replayed.
 void tare_replay_in_job(const struct tare_team *team, const char *directory, uint64_t now,
                         double ticks_per_second);
-
-#endif

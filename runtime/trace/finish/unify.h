@@ -1,7 +1,6 @@
 // Unifies what the ranks of a run have in common. Packed, it passes between workers, and from each part of a
 // finish to the merge.
-#ifndef TARE_TRACE_FINISH_UNIFY_H
-#define TARE_TRACE_FINISH_UNIFY_H
+#pragma once
 
 #include "trace/otf2/writer.h"
 #include "trace/spool/spool.h"
@@ -22,5 +21,3 @@ GBytes *tare_pack(const struct tare_unified *run);
 // Adds what was packed, as a further part. False if it is damaged.
 bool tare_unpack(struct tare_unified *run, GBytes *packed);
 bool tare_unpack_file(struct tare_unified *run, const char *path, GError **error);
-
-#endif

@@ -1,6 +1,5 @@
 // Reads an OTF2 archive, Tare's or any other tool's.
-#ifndef TARE_TRACE_OTF2_READER_H
-#define TARE_TRACE_OTF2_READER_H
+#pragma once
 
 #include "trace/otf2/records.h"
 #include "trace/replay/replay.h"
@@ -120,5 +119,3 @@ static inline uint32_t tare_number_of(const struct tare_archive *archive, unsign
 }
 
 OTF2_EvtReaderCallbacks *tare_event_callbacks(void);
-
-#endif

@@ -1,7 +1,6 @@
 // The fields of each OTF2 record that is an operation, for both the writer and the reader.
 // Each is: its type in OTF2, the member of tare_operation, and the sort of definition that it refers to.
-#ifndef TARE_TRACE_OTF2_RECORDS_H
-#define TARE_TRACE_OTF2_RECORDS_H
+#pragma once
 
 #include "spool/format.h"
 #include "spool/operation.h"
@@ -82,5 +81,3 @@ void tare_otf2_prepare(void);
 void tare_otf2_note_problem(const char *text);
 // The first since the last call, or NULL.
 const char *tare_otf2_problem(void);
-
-#endif

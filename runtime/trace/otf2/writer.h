@@ -1,11 +1,10 @@
 // Writes an OTF2 archive. It follows Score-P's conventions, except where those break a common reader
 // (docs/formats.md). Ranks may write their events apart, each as a part that is later added to the archive.
-#ifndef TARE_TRACE_OTF2_WRITER_H
-#define TARE_TRACE_OTF2_WRITER_H
+#pragma once
 
 #include "spool/event.h"
+#include "trace/definitions.h"
 #include "trace/otf2/records.h"
-#include "trace/profile/profile.h"
 
 struct tare_run_facts {
     uint32_t ranks, mode, paradigm;
@@ -110,5 +109,3 @@ void tare_number_definitions(struct tare_writer *writer);
 void tare_write_definitions(struct tare_writer *writer);
 // The path and the arguments that a program's region stands for. Free them with g_strfreev.
 char **tare_program_words(const struct tare_region *region);
-
-#endif

@@ -1,4 +1,5 @@
 #include "trace/profile/builder.h"
+#include "trace/replay/matching.h"
 
 struct tare_tree *tare_resize_in_memory(void *handle, size_t old_size, size_t size) {
     char *bytes = g_realloc(((struct tare_tree_handle *)handle)->tree, size);

@@ -1,11 +1,9 @@
 // Builds one thread's profile from its events and its counts.
-#ifndef TARE_TRACE_PROFILE_BUILDER_H
-#define TARE_TRACE_PROFILE_BUILDER_H
+#pragma once
 
 #include "spool/clock_map.h"
 #include "spool/fold.h"
 #include "trace/profile/profile.h"
-#include "trace/replay/replay.h"
 
 struct tare_builder {
     const struct tare_definitions *definitions;
@@ -63,5 +61,3 @@ void tare_share_calls(struct tare_thread_profile *thread, const struct tare_evid
 
 // A tare_tree_resizer whose owner is the handle.
 struct tare_tree *tare_resize_in_memory(void *handle, size_t old_size, size_t size);
-
-#endif

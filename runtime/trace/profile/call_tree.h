@@ -1,6 +1,5 @@
 // The call tree of a thread, or the sum of several. Whatever reads a run sees calls and times in this form.
-#ifndef TARE_TRACE_PROFILE_CALL_TREE_H
-#define TARE_TRACE_PROFILE_CALL_TREE_H
+#pragma once
 
 #include "trace/definitions.h"
 
@@ -47,5 +46,3 @@ uint32_t tare_next_path(const struct tare_call_tree *tree, uint32_t index);
 
 void tare_add_exclusive(struct tare_totals *sum, const struct tare_totals *part, uint32_t counter_count);
 void tare_add_inclusive(struct tare_totals *sum, const struct tare_totals *part, uint32_t counter_count);
-
-#endif

@@ -1,6 +1,5 @@
 // The parameters of a run, and numbers as people type them.
-#ifndef TARE_TRACE_PROFILE_PARAMETERS_H
-#define TARE_TRACE_PROFILE_PARAMETERS_H
+#pragma once
 
 #include "trace/definitions.h"
 
@@ -27,5 +26,3 @@ const char *tare_parse_parameters(const char *text, GArray *parameters);
 bool tare_parse_number(const char *text, double *number);
 // The same, as C writes numbers.
 bool tare_parse_plain_number(const char *text, double *number);
-
-#endif

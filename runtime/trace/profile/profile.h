@@ -1,8 +1,7 @@
 // The profile of a run: its facts, then for each rank its threads and its process. Times are seconds.
 // Every text is interned, and every list is a GArray that its record owns. Regions and loops are numbers in
 // the run's definitions.
-#ifndef TARE_TRACE_PROFILE_PROFILE_H
-#define TARE_TRACE_PROFILE_PROFILE_H
+#pragma once
 
 #include "spool/accounts.h"
 #include "trace/profile/call_tree.h"
@@ -24,16 +23,6 @@ struct tare_run_profile {
     struct tare_definitions definitions;
     // In a later part of a profile: this many definitions are those of the first part, and are not stored.
     uint32_t shared_regions, shared_loops;
-};
-
-// What the slots of one thread add up to. Both arrays are sorted by `subject`, a region or a loop of the run.
-struct tare_tally {
-    uint32_t subject;
-    uint64_t counts[2]; // calls; or entries and iterations
-};
-
-struct tare_tallies {
-    GArray *regions, *loops;
 };
 
 struct tare_region_count {
@@ -149,5 +138,3 @@ struct tare_profile_sink tare_profile_writer(FILE *file);
 bool tare_profile_read(const char *const *paths, struct tare_profile_sink sink, GError **error);
 
 json_t *tare_incidents_to_json(const uint64_t incidents[TARE_INCIDENT_COUNT]);
-
-#endif

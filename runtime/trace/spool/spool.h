@@ -1,9 +1,9 @@
 // Reads what one process has left in the spool. The files may be cut short or damaged in any way.
-#ifndef TARE_TRACE_SPOOL_SPOOL_H
-#define TARE_TRACE_SPOOL_SPOOL_H
+#pragma once
 
 #include "trace/path.h"
 #include "trace/profile/builder.h"
+#include "trace/replay/replay.h"
 
 enum { TARE_MOST_RANKS = 1 << 24 };
 
@@ -91,5 +91,3 @@ struct tare_process_profile *tare_describe_process(const struct tare_spool *spoo
 // origin.c: what rank 0 says of the run, and the program's compilers and source revision.
 struct tare_run_profile *tare_describe_run(const struct tare_spool *first,
                                            const struct tare_definitions *definitions);
-
-#endif

@@ -1,41 +1,37 @@
 // The waits' part of the report, as JSON and as text.
-#include "waits/waits.h"
+#include "report/report.h"
 
 static const char *const patterns[] = {
-#define X(identifier, name) name,
-    PATTERNS(X)
-#undef X
+    [LATE_SENDER] = "late_sender",     [LATE_RECEIVER] = "late_receiver",
+    [LATE_PROGRESS] = "late_progress", [WAIT_AT_BARRIER] = "wait_at_barrier",
+    [WAIT_AT_NXN] = "wait_at_nxn",     [LATE_BROADCAST] = "late_broadcast",
+    [EARLY_REDUCE] = "early_reduce",   [LOCK_CONTENTION] = "lock_contention",
+    [WAIT_ON_VALUE] = "wait_on_value", [LATE_PARTNER] = "late_partner",
+    [WAIT_AT_JOIN] = "wait_at_join",   [WAIT_ON_CONDITION] = "wait_on_condition",
 };
-
-static json_t *with_place(json_t *object, const struct wait_row *row) {
-    return JSON_ADD(object, MEMBER("region", row->place.function), MEMBER("file", row->place.file),
-                    MEMBER("line", row->place.line));
-}
-
-static json_t *describe_wait(G_GNUC_UNUSED const void *report, const void *item) {
-    const struct wait_row *row = item;
-    return with_place(JSON_OBJECT(MEMBER("pattern", patterns[row->pattern]), MEMBER("seconds", row->seconds),
-                                  MEMBER("out_of_order_s", row->out_of_order), MEMBER("callpath", row->path),
-                                  MEMBER("call", row->call.function), MEMBER("rank", row->rank),
-                                  MEMBER("thread", row->thread)),
-                      row);
-}
 
 static json_t *describe_cause(G_GNUC_UNUSED const void *report, const void *item) {
     const struct wait_row *row = item;
-    return with_place(JSON_OBJECT(MEMBER("seconds", row->seconds), MEMBER("rank", row->rank),
-                                  MEMBER("thread", row->thread)),
-                      row);
+    return JSON_ADD(describe_place("region", row->place), MEMBER("seconds", row->seconds),
+                    MEMBER("rank", row->rank), MEMBER("thread", row->thread));
+}
+
+static json_t *describe_wait(const void *report, const void *item) {
+    const struct wait_row *row = item;
+    return JSON_ADD(describe_cause(report, row), MEMBER("pattern", patterns[row->pattern]),
+                    MEMBER("call", row->call.function), MEMBER("callpath", row->path),
+                    MEMBER("out_of_order_s", row->out_of_order));
 }
 
 static json_t *describe_critical(G_GNUC_UNUSED const void *report, const void *item) {
     const struct wait_row *row = item;
-    return with_place(JSON_OBJECT(MEMBER("seconds", row->seconds), MEMBER("imbalance_s", row->excess)), row);
+    return JSON_ADD(describe_place("region", row->place), MEMBER("seconds", row->seconds),
+                    MEMBER("imbalance_s", row->excess));
 }
 
 json_t *describe_efficiency(const Report *report) {
-    const struct efficiency *efficiency = report->waits ? &report->waits->efficiency : NULL;
-    if (!efficiency || efficiency->parallel <= 0)
+    const struct efficiency *efficiency = &report->waits.efficiency;
+    if (efficiency->parallel <= 0)
         return NULL;
     return JSON_OBJECT(
         MEMBER("parallel", efficiency->parallel), MEMBER("load_balance", efficiency->load_balance),
@@ -43,19 +39,17 @@ json_t *describe_efficiency(const Report *report) {
         MEMBER("serialisation", efficiency->serialisation), MEMBER("transfer", efficiency->transfer));
 }
 
-void add_waits(Report *report, const Waits *waits) {
-    if (waits->note)
-        add_sentence(report->notes, "%s", waits->note);
-    if (!waits->waits) {
-        add_table(report, "waits", sizeof(struct wait_row), describe_wait);
-        return;
-    }
+void add_waits(Report *report, Waits waits) {
     report->waits = waits;
-    const struct listing tables[] = {{"waits", waits->waits, describe_wait, report},
-                                     {"causes", waits->causes, describe_cause, report},
-                                     {"critical_path", waits->critical_path, describe_critical, report}};
-    g_array_append_vals(report->tables, tables, G_N_ELEMENTS(tables));
-    g_array_append_vals(report->findings, waits->findings->data, waits->findings->len);
+    if (waits.note)
+        add_sentence(report->notes, "%s", waits.note);
+    APPEND(report->tables, struct listing, "waits", waits.waits ?: NEW_ROWS(struct wait_row), describe_wait,
+           report);
+    if (!waits.waits)
+        return;
+    APPEND(report->tables, struct listing, "causes", waits.causes, describe_cause, report);
+    APPEND(report->tables, struct listing, "critical_path", waits.critical_path, describe_critical, report);
+    g_array_append_vals(report->findings, waits.findings->data, waits.findings->len);
     SORT_ROWS(report->findings, struct finding, seconds);
 }
 
@@ -85,11 +79,11 @@ static bool is_shown(const Report *report, double seconds) {
 }
 
 void print_waits(const Report *report) {
-    if (!report->waits)
+    if (!report->waits.waits)
         return;
     const char *who = report->summary->run->ranks > 1 ? "Ranks" : "Threads";
-    const GArray *waits = merge_rows(report->waits->waits, BY_SITE | BY_PATTERN | BY_CALLERS),
-                 *causes = merge_rows(report->waits->causes, BY_SITE);
+    const GArray *waits = merge_rows(report->waits.waits, BY_SITE | BY_PATTERN | BY_CALLERS),
+                 *causes = merge_rows(report->waits.causes, BY_SITE);
     struct table *table = new_table(format("Time|<Pattern|<%s|<Call|*Function|<Source", who));
     FOR_EACH_SHOWN (struct wait_row, row, waits, report->most_rows)
         if (is_shown(report, row->seconds))
@@ -107,13 +101,13 @@ void print_waits(const Report *report) {
                       format_source(row->place));
     print_table(table, "Causes");
     table = new_table("On the path|Imbalance|*Region|<Source");
-    FOR_EACH_SHOWN (struct wait_row, row, report->waits->critical_path, report->most_rows)
+    FOR_EACH_SHOWN (struct wait_row, row, report->waits.critical_path, report->most_rows)
         if (is_shown(report, row->seconds))
             add_cells(table, format_seconds(row->seconds), format_seconds(row->excess), row->place.function,
                       format_source(row->place));
     print_table(table, "Critical path");
 
-    const struct efficiency *efficiency = &report->waits->efficiency;
+    const struct efficiency *efficiency = &report->waits.efficiency;
     if (efficiency->parallel <= 0)
         return;
     print_heading("Efficiency");
