@@ -26,7 +26,6 @@ for_testing+=(valgrind strace) # second opinions on leaks and on I/O
 for_linting=(clang-format-19 clang-tidy-19 shellcheck flake8 "llvm-$other_llvm-dev")
 for_benchmarks=(heaptrack uftrace linux-perf python3-venv)
 for_benchmarks+=(libgmock-dev tcl-dev automake libtool) # for the test suites of other projects
-for_benchmarks+=(libgmock-dev tcl-dev automake libtool) # for the test suites of other projects
 
 install() {
     local missing=() package

@@ -140,11 +140,13 @@ static bool end_with(int status) {
     return tare_end_recording();
 }
 
-// This is how forked children end, and the next command finishes their runs.
+// This is how forked children end, and the next command finishes their runs. In the first process any status
+// but 0 may come from a handler of a crash, which must find the exit as quick as it was.
 void tare_before_quick_exit(int status) {
     if (tare_is_unnoticed_child())
         tare_notice_fork();
-    if ((tare_finishes_at_any_exit || tare_is_forked_child()) && end_with(status) && !tare_is_forked_child())
+    const bool is_regular = tare_finishes_at_any_exit || tare_is_forked_child() || status == 0;
+    if (is_regular && end_with(status) && !tare_is_forked_child())
         finish_undisturbed();
 }
 

@@ -126,7 +126,10 @@ enum tare_mode { TARE_MODE_AUTO, TARE_MODE_FULL, TARE_MODE_PROFILE, TARE_MODE_OF
       "Forked children are not in this report. One that did measured work has a run inside this one, named " \
       "child-PID. Forks")                                                                                    \
     X(CHILD_TIME, "child_time",                                                                              \
-      "Processes that the program started are not in this report. Milliseconds of their CPU time")
+      "Processes that the program started are not in this report. Milliseconds of their CPU time")           \
+    X(UNDESCRIBED_CALLS, "undescribed_calls",                                                                \
+      "The traffic and the waits of calls that are newer than Tare's description of their library are "      \
+      "missing. Such calls")
 
 enum tare_incident {
 #define X(identifier, key, sentence) TARE_##identifier,

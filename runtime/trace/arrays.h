@@ -22,7 +22,7 @@
 #define TARE_GATHER(type, index, count, start, step)                                                         \
     ({                                                                                                       \
         type index##_result = start;                                                                         \
-        for (uint32_t index = 0; index < (count); index++)                                                   \
+        for (uint32_t index = 0; index < (count); index += 1)                                                \
             step;                                                                                            \
         index##_result;                                                                                      \
     })

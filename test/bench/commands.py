@@ -2,6 +2,7 @@
 import shutil
 import subprocess
 
+from support.samples import peak_megabytes
 from support.tare import TARE, build, run, tare
 from .timing import show, timed
 
@@ -55,7 +56,25 @@ def prepare(folder, functions, steps):
         copy_profile(folder / "a", folder / "sweep" / str(n), 2**n)
 
 
+def report_many_regions(folder):
+    (folder / "names.c").write_text("""
+        #include <stdio.h>
+        #include <tare/tare.h>
+        int main(void) {
+            char name[32];
+            for (int i = 0; i < 1000000; i++) {
+                sprintf(name, "region %d", i);
+                TARE_BEGIN(name);
+                TARE_END(name);
+            }
+        }""")
+    run(build(folder / "names", folder / "names.c", "-O2"), cwd=folder, env={"TARE_OUTPUT": "many"})
+    megabytes = peak_megabytes("report", folder / "many")
+    show("tare report of a million named regions", f"{megabytes:.0f} MB", "under 1,000 MB", megabytes < 1000)
+
+
 def main(folder, rounds):
+    report_many_regions(folder)
     for size, (functions, steps) in SIZES.items():
         prepare(folder / size, functions, steps)
     print(f"{'':<40}" + "".join(f"{size:>12}" for size in SIZES))

@@ -38,6 +38,8 @@ APART static void end_here(const char *how) {
             exit(4);
         if (strcmp(how, "_exit") == 0)
             _exit(4);
+        if (strcmp(how, "_exit(0)") == 0)
+            _exit(0);
         if (strcmp(how, "abort") == 0)
             abort();
         if (strcmp(how, "thread") == 0)

@@ -249,7 +249,7 @@ def test_memory_does_not_grow_with_the_trace(tmp_path):
             shutil.rmtree(tmp_path / "part", ignore_errors=True)
             peaks.append(samples.peak_megabytes(*options, source))
         # libotf2 fills a buffer of 4 MB. A copy of it and 3 MB of events are on their way between two threads.
-        assert peaks[1] < peaks[0] + (12 if "otf2" in options else 5), options
+        assert peaks[1] < peaks[0] + 5, options
 
 
 @pytest.mark.parametrize("options, message", [

@@ -12,12 +12,18 @@ static volatile int total;
 __attribute__((noinline)) int next(int x) { __asm__ volatile(""); return x + 1; }
 static void *work(void *is_faulty) {
     int n = 0;
+    if (is_faulty) { /* one after the other, since ThreadSanitizer can miss two accesses at one instant */
+        static long tickets, turn, shared;
+        for (long ticket = __atomic_fetch_add(&tickets, 1, 0); __atomic_load_n(&turn, 0) != ticket;)
+            continue;
+        ++*(volatile long *)&shared;
+        for (__atomic_fetch_add(&turn, 1, 0); __atomic_load_n(&turn, 0) < 2;)
+            continue;
+    }
     for (int i = 0; i < 300000; i++)
         n = next(n);
     FILE *file = tmpfile();
     fprintf(file, "%d", n), fclose(file);
-    for (int i = 0; is_faulty && i < 100000; i++)
-        total++;
     pthread_mutex_lock(&mutex), total += n, pthread_mutex_unlock(&mutex);
     return 0;
 }

@@ -40,6 +40,11 @@ def test_early_exits(lab, any_build, mode):
     assert result.calls["in_child"] >= 200000 and "damaged" not in result["incidents"]
 
 
+def test_an_immediate_exit_with_success_is_no_death(lab, program):
+    result = lab.measure(program, "end", "_exit(0)")
+    assert result["complete"] and result.calls["leaf"] == 42
+
+
 @in_both_modes
 def test_every_death_leaves_a_run(lab, any_build, mode):
     deaths = {"_exit": 4, "abort": -6} | {str(int(s)): -s for s in (signal.SIGSEGV, signal.SIGTERM, signal.SIGKILL)}

@@ -15,6 +15,7 @@ static uint32_t define(struct tare_definitions *definitions, const char *name) {
 static char *write_part(const char *folder, uint32_t rank, uint32_t ranks) {
     char *path = g_strdup_printf("%s/part-%u", folder, rank);
     FILE *file = fopen(path, "w");
+    g_assert(file);
     const struct tare_profile_sink sink = tare_profile_writer(file);
     struct tare_definitions definitions;
     tare_definitions_init(&definitions);

@@ -242,6 +242,7 @@ Cut *open_cut(const char *name, const struct selection *selection) {
             selection->ranks ? "none of these ranks" : "no threads");
     select_ticks(selection, archive, &cut->from, &cut->to);
     cut->partners = (struct partners){.definitions = &archive->definitions, selection};
+    surveyed->skips_regions = true;
     TARE_FOR_EACH (const uint32_t, location, cut->locations)
         survey_location(cut, surveyed, *location);
     settle_partners(&cut->partners, cut->to != UINT64_MAX);

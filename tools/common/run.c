@@ -43,7 +43,7 @@ void gather_runs(GArray *names, const char *operand) {
                              : list_runs(operand);
     if (!runs->len && g_file_test(operand, G_FILE_TEST_IS_DIR))
         fail("%s holds no run", g_str_equal(operand, ".") ? "this directory" : operand);
-    require(runs->len, "%s", no_run->message);
+    require(runs->len || !no_run, "%s", no_run->message);
     g_array_append_vals(names, runs->data, runs->len);
 }
 

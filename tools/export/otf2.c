@@ -82,7 +82,7 @@ static void write_event(void *context, const struct tare_event *event, G_GNUC_UN
     if (event->kind == TARE_EVENT_START && !copy->source->thread && event->time > archive->origin &&
         event->time < copy->cut->from)
         changed.time -= MIN(event->time - archive->origin, 32 + (uint64_t)(1e-6 * archive->ticks_per_second));
-    tare_location_write(copy->location, &changed);
+    tare_encode(copy->location, &changed);
 }
 
 static void write_archive(struct copy *copy, const char *folder) {
@@ -108,6 +108,7 @@ static void write_archive(struct copy *copy, const char *folder) {
                                             .program = program,
                                             .status = OTF2_UNDEFINED_INT64};
         copy->location = tare_location_open(writer, facts);
+        tare_open_events(copy->location);
         walk_cut(copy->cut, i, write_event, copy);
         tare_location_close(copy->location, NULL);
     }

@@ -47,7 +47,8 @@ struct tare_archive {
     uint64_t origin, length;
     bool claims_complete; // no message was lost, by its own account
     bool interleaves_tasks;
-    bool has_rules; // those that came with OTF2 3.0; older archives, and Tare's first, do not keep them
+    bool has_rules;     // those that came with OTF2 3.0; older archives, and Tare's first, do not keep them
+    bool skips_regions; // the caller may set this; streams then lack their enters and leaves
     // These are known once the events have been read.
     const char *program;
     bool has_counted; // Tare stopped timing some region

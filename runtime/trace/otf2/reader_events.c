@@ -5,7 +5,8 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter" // libotf2 fixes the callbacks' signatures
 
-enum { BATCH = 64 };
+// A short file is read whole: each open reader holds a chunk, and libotf2 searches them in a list.
+enum { BATCH = 64, SHORT_FILE = 16384 };
 
 struct archive_stream {
     struct tare_stream stream;
@@ -58,7 +59,9 @@ static inline OTF2_CallbackCode add_frame(struct archive_stream *self, enum tare
         (region = tare_number_of(self->archive, TARE_REGIONS, reference)) == TARE_NONE)
         region = TARE_UNKNOWN_CALLERS;
     advance(self, time);
-    push(self, kind)->region = self->last_region = region;
+    self->last_region = region;
+    if (!self->archive->skips_regions)
+        push(self, kind)->region = region;
     return OTF2_CALLBACK_SUCCESS;
 }
 
@@ -282,7 +285,8 @@ static void give_up(struct archive_stream *self, const char *cause) {
 
 __attribute__((noinline)) static bool read_batch(struct archive_stream *self) {
     self->next = self->count = 0;
-    while (!self->ended && self->count == 0) {
+    const bool is_short = self->file_size < SHORT_FILE && !self->archive->definitions.counters->len;
+    while (!self->ended && (self->count == 0 || is_short)) {
         self->counters = memmove(self->counter_values[0], self->counters, sizeof self->counter_values[0]);
         self->counter_sets = 0;
         uint64_t count = 0;
@@ -301,6 +305,8 @@ __attribute__((noinline)) static bool read_batch(struct archive_stream *self) {
         if (self->ended && self->started)
             push(self, TARE_EVENT_STOP);
     }
+    if (self->ended && self->reader)
+        OTF2_Reader_CloseEvtReader(self->archive->reader, g_steal_pointer(&self->reader));
     return self->count > 0;
 }
 

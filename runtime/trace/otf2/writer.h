@@ -50,6 +50,9 @@ struct tare_location_writer *tare_location_open(struct tare_writer *writer, stru
 void tare_location_write(struct tare_location_writer *location, const struct tare_event *event);
 void tare_location_write_steps(struct tare_location_writer *location, const struct tare_step *steps,
                                uint32_t count);
+// Instead of those two, for a caller that writes one location after the other: open once, then encode.
+void tare_open_events(struct tare_location_writer *location);
+void tare_encode(struct tare_location_writer *location, const struct tare_event *event);
 // Ends with the thread's counts, if there are any, and frees the location.
 void tare_location_close(struct tare_location_writer *location, const struct tare_tallies *tallies);
 
@@ -98,9 +101,6 @@ static inline OTF2_LocationRef tare_location_reference(const struct tare_writer 
     return (uint64_t)facts->thread * writer->run->facts.ranks + facts->rank;
 }
 
-// writer.c
-void tare_open_events(struct tare_location_writer *location);
-void tare_encode(struct tare_location_writer *location, const struct tare_event *event);
 // relay.c. Any other use of libotf2 needs a flush first, which waits until the location's events are encoded.
 void tare_relay_flush(struct tare_location_writer *location);
 void tare_relay_free(struct tare_relay *relay);

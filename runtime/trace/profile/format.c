@@ -3,8 +3,8 @@
 
 enum { DEEPEST_PATH = 4 * TARE_MAX_DEPTH };
 
-const char *const tare_mode_names[] = {TARE_MODE_NAMES, NULL}, *const tare_way_names[] = {"send", "put",
-                                                                                          "get", NULL};
+const char *const tare_mode_names[] = {TARE_MODE_NAMES, NULL};
+const char *const tare_way_names[] = {"send", "put", "get", NULL};
 
 // clang-format off
 #define AS(form_, c_type) (&(const struct tare_type){TARE_##form_, .size = sizeof(c_type)})
@@ -120,7 +120,9 @@ json_t *tare_store_path(const struct tare_call_tree *tree, uint32_t index) {
 
 bool tare_load_path(struct tare_call_tree *tree, json_t *row, const struct tare_file_definitions *numbers) {
     struct tare_call_path stored = {0};
-    if (!tare_load_value(&stored, &path_type, row, numbers) || ++stored.parent >= tree->paths->len ||
+    const bool is_loaded = tare_load_value(&stored, &path_type, row, numbers);
+    stored.parent++;
+    if (!is_loaded || stored.parent >= tree->paths->len ||
         tare_path(tree, stored.parent)->depth == DEEPEST_PATH)
         return false;
     struct tare_totals *totals =
