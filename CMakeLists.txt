@@ -17,6 +17,7 @@ find_package(LLVM ${TARE_LLVM_MAJOR}.1 REQUIRED CONFIG HINTS /usr/lib/llvm-${TAR
 pkg_check_modules(OTF2 REQUIRED IMPORTED_TARGET otf2>=3.0)
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.68)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw>=0.175)
 include(cmake/Options.cmake)
 
 set(CMAKE_C_STANDARD 17)

@@ -12,7 +12,7 @@ llvm=${TARE_LLVM:-19}
 other_llvm=$((llvm == 19 ? 22 : 19))
 export TARE_BUILD=${TARE_BUILD:-$PWD/build}
 for_building=(gcc g++ cmake ninja-build pkg-config "clang-$llvm" "llvm-$llvm-dev" libotf2-trace-dev libglib2.0-dev
-    libjansson-dev uthash-dev libpapi-dev libopenmpi-dev openmpi-bin "libomp-$llvm-dev" python3 zlib1g-dev)
+    libjansson-dev libdw-dev uthash-dev libpapi-dev libopenmpi-dev openmpi-bin "libomp-$llvm-dev" python3 zlib1g-dev)
 for_testing=("flang-$llvm" "lld-$llvm" "libclang-rt-$llvm-dev" clang-14 gfortran libcmocka-dev python3-pytest
     python3-pytest-xdist lammps libblas-dev python3-otf2 otf2-tools vite xvfb xauth git make ccache autoconf dpkg-dev bzip2 xz-utils)
 for_testing+=(chromium chromium-driver python3-selenium fonts-dejavu-core golang-github-google-pprof-dev

@@ -88,9 +88,12 @@ unsigned Catalog::timed_loop_levels(unsigned region) {
     return filter ? tare_filter_loop_levels(filter.get(), &asked) : 0;
 }
 
-unsigned Catalog::add_loop(unsigned region, const DILocation *start) {
-    loops.push_back({region, start ? absolute_path(start->getScope()) : regions[region].file,
-                     start ? start->getLine() : 0, regions[region].loop_count++});
+unsigned Catalog::add_loop(unsigned region, const DILocation *start, std::pair<unsigned, unsigned> end) {
+    loops.push_back({region,
+                     start ? absolute_path(start->getScope()) : regions[region].file,
+                     start ? start->getLine() : 0,
+                     regions[region].loop_count++,
+                     {start ? start->getColumn() : 0, end.first, end.second}});
     return loops.size() - 1;
 }
 

@@ -27,6 +27,7 @@ struct SourceLoop {
     unsigned region;
     std::string file;
     unsigned line, ordinal;
+    tare_loop_extent extent;
 };
 
 class Catalog {
@@ -42,7 +43,7 @@ public:
     std::optional<unsigned> region_of(const llvm::Function &function);
     unsigned timed_loop_levels(unsigned region);
 
-    unsigned add_loop(unsigned region, const llvm::DILocation *start);
+    unsigned add_loop(unsigned region, const llvm::DILocation *start, std::pair<unsigned, unsigned> end);
     unsigned add_loop_region(unsigned loop);
 
     std::string compiler; // with its options

@@ -1,7 +1,8 @@
 #include "names.h"
+#include "filter/fortran_names.h"
 #include "filter/generated.h"
 
-#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/SmallString.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/Support/Path.h>
 
@@ -29,25 +30,12 @@ bool is_compiler_made(StringRef linker_name, bool fortran) {
     return tare_is_generated(linker_name.str().c_str());
 }
 
-// Flang writes each scope as one capital letter and a lower-case name: _QMgridFouterPinner.
-static std::string fortran_name(StringRef name) {
-    if (name == "_QQmain")
-        return "main";
-    if (!name.consume_front("_Q")) {
-        name.consume_back("_");
-        return name.str();
-    }
-    SmallVector<StringRef> scopes;
-    while (!name.empty()) {
-        const StringRef scope = name.drop_front().take_until(isUpper);
-        name = name.drop_front(1 + scope.size());
-        scopes.push_back(scope.empty() ? "main" : scope);
-    }
-    return join(scopes, "::");
-}
-
 std::string display_name(StringRef linker_name, bool fortran) {
-    return fortran ? fortran_name(linker_name) : demangle(linker_name);
+    if (!fortran)
+        return demangle(linker_name);
+    std::string name(2 * linker_name.size() + 8, '\0');
+    tare_fortran_name(linker_name.str().c_str(), name.data(), name.size());
+    return name.c_str();
 }
 
 std::string absolute_path(const DIScope *scope) {

@@ -85,7 +85,7 @@ static bool mark_loops(Function &function, Catalog &catalog, unsigned timed_leve
             continue;
         const auto [version, is_new] = versions.try_emplace(source.start);
         if (is_new || !catalog.is_fortran())
-            version->second = catalog.add_loop(*region, source.start);
+            version->second = catalog.add_loop(*region, source.start, source.end);
 
         IRBuilder<> builder(entry->getTerminator());
         builder.SetCurrentDebugLocation(source.start);

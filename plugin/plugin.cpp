@@ -1,10 +1,10 @@
 // Hooks the passes into the compiler's pipeline.
+#include "line_tables.h"
 #include "names.h"
 #include "passes.h"
 #include "streams.h"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/IR/DebugInfo.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
@@ -32,22 +32,15 @@ template <typename Code> struct Step : PassInfoMixin<Step<Code>> {
     Action action;
 };
 
-// The flag makes the compiler track source lines, which slows the back end.
-bool has_lines_only_for_us(const Module &module) {
-    LLVMContext &context = module.getContext();
-    return module.debug_compile_units().empty() && !context.getLLVMRemarkStreamer() &&
-           !context.getDiagHandlerPtr()->isAnyRemarkEnabled() &&
-           none_of(module,
-                   [](const Function &function) { return function.hasFnAttribute("use-sample-profile"); });
-}
-
 // If the flag is given twice this runs twice, and the second catalog stays closed.
 void register_passes(PassBuilder &pipeline) {
     InitializeNativeTargetAsmParser(); // the labels are assembly, for which Flang has no parser ready
     const auto catalog = std::make_shared<Catalog>();
     const Step<Module> place([=](Module &module, ModuleAnalysisManager &) {
-        if (catalog->open(module, fromHex(StringRef(filter_option).split(':').first)))
+        if (catalog->open(module, fromHex(StringRef(filter_option).split(':').first))) {
+            keep_linker_names(module);
             place_marks(module, *catalog, loops_option);
+        }
         return catalog->is_open();
     });
     const Step<Function> promote([=](Function &function, FunctionAnalysisManager &analyses) {
@@ -62,15 +55,16 @@ void register_passes(PassBuilder &pipeline) {
     const Step<Module> lower([=](Module &module, ModuleAnalysisManager &) {
         if (catalog->is_open() && streams_option)
             sample_references(module, *catalog);
-        if (catalog->is_open())
+        if (catalog->is_open()) {
             lower_marks(module, *catalog);
+            emit_line_tables(module);
+            emit_unwind_tables(module);
+        }
         *catalog = Catalog();
         for (Function &function : module)
             if (function.getFnAttribute(wanted_attribute).getValueAsString() ==
                 "__cyg_profile_func_enter_bare")
                 function.removeFnAttr(wanted_attribute);
-        if (has_lines_only_for_us(module))
-            StripDebugInfo(module);
         return true;
     });
 

@@ -85,6 +85,28 @@ static bool is_user_label(StringRef name) {
     return !name.contains('.') && name != "indirectgoto" && !name.starts_with("atomic_");
 }
 
+// Clang gives the end of the statement. Otherwise it is the last place that any of the loop's code has.
+static std::pair<unsigned, unsigned> end_of(const FoundLoop &found, const LoopInfo &natural_loops) {
+    std::pair<unsigned, unsigned> end;
+    const auto extend = [&](const DILocation *location) {
+        if (location && found.start && location->getFile() == found.start->getFile())
+            end = std::max(end, {location->getLine(), location->getColumn()});
+    };
+    extend(found.start);
+    bool is_given = false;
+    for (const BasicBlock *from : predecessors(found.header))
+        if (const MDNode *loop = from->getTerminator()->getMetadata(LLVMContext::MD_loop);
+            loop && loop->getNumOperands() > 2 && isa_and_nonnull<DILocation>(loop->getOperand(2))) {
+            extend(cast<DILocation>(loop->getOperand(2)));
+            is_given = role(*found.header) != "omp.inner.for.cond"; // which has the directive's
+        }
+    if (!is_given && natural_loops.isLoopHeader(found.header))
+        for (const BasicBlock *block : natural_loops.getLoopFor(found.header)->blocks())
+            for (const Instruction &instruction : *block)
+                extend(instruction.getDebugLoc());
+    return end;
+}
+
 SmallVector<FoundLoop> find_source_loops(Function &function, const LoopInfo &natural_loops) {
     SmallVector<FoundLoop> found;
     SmallPtrSet<const BasicBlock *, 8> bodies;
@@ -105,6 +127,8 @@ SmallVector<FoundLoop> find_source_loops(Function &function, const LoopInfo &nat
             found.push_back({&block, &block, clang_start(block)});
         }
     }
+    for (FoundLoop &loop : found)
+        loop.end = end_of(loop, natural_loops);
     return found;
 }
 

@@ -9,6 +9,7 @@ struct FoundLoop {
     llvm::BasicBlock *header; // reaching it from outside is an entry
     llvm::BasicBlock *body;   // reaching it is an iteration
     const llvm::DILocation *start;
+    std::pair<unsigned, unsigned> end{}; // its last line and column
 };
 
 // In source order.

@@ -167,6 +167,8 @@ std::string Unit::table() const {
                                           intern(region.file), region.line, region.kind});
     for (const SourceLoop &loop : catalog.loops)
         append(entries, tare_loop_entry{loop.region, intern(loop.file), loop.line, loop.ordinal});
+    for (const SourceLoop &loop : catalog.loops)
+        append(entries, loop.extent);
     for (const auto &probe : probes)
         append(entries, probe.first);
     entries += strings;
@@ -174,6 +176,7 @@ std::string Unit::table() const {
 
     header.size = sizeof header + entries.size();
     header.fortran = catalog.is_fortran();
+    header.has_extents = true;
     header.chain_count = chains.size();
     header.region_count = catalog.regions.size();
     header.loop_count = catalog.loops.size();

@@ -15,7 +15,7 @@ file(CONFIGURE OUTPUT assets.c
 add_library(tare_tools STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/assets.c) # for the unit tests too
 target_include_directories(tare_tools PUBLIC .)
 find_library(ZLIB_ARCHIVE NAMES libz.a z REQUIRED) # static if possible: every measured run starts `tare`
-target_link_libraries(tare_tools PUBLIC tare_trace PRIVATE ${ZLIB_ARCHIVE})
+target_link_libraries(tare_tools PUBLIC tare_trace PkgConfig::DW supc++ PRIVATE ${ZLIB_ARCHIVE}) # supc++ demangles
 
 add_executable(tare main.c)
 if(NOT TARE_SANITIZE) # which has an allocator of its own

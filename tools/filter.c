@@ -71,7 +71,7 @@ static void explain(struct tare_filter *filter, const Summary *summary) {
     struct table *table = new_table("<Verdict|<Why|*Function|<Source");
     for (uint32_t i = 0; i < summary->definitions.regions->len; i++) {
         const struct tare_region *region = tare_region(&summary->definitions, i);
-        if (!is_users(region))
+        if (region->kind > TARE_REGION_USER)
             continue;
         struct tare_filter_subject subject = {region->name,
                                               region->kind == TARE_REGION_USER ? NULL : region->linker_name,

@@ -13,7 +13,8 @@
 #define TARE_ABI_VERSION 1u
 #define TARE_NONE UINT32_MAX
 #define TARE_CHAIN_SECTION ".tare.inlined"
-#define TARE_KEY_MARK 0x7a3eu // the low 16 bits of every chain's key
+#define TARE_PRODUCER_MARK " with Tare" // ends DW_AT_producer of a unit that was compiled with the flag
+#define TARE_KEY_MARK 0x7a3eu           // the low 16 bits of every chain's key
 
 enum tare_region_kind { TARE_REGION_FUNCTION, TARE_REGION_LOOP }; // the runtime adds more
 static inline uint32_t tare_file_hash(const char *path) {
@@ -25,12 +26,13 @@ static inline uint32_t tare_file_hash(const char *path) {
 
 enum tare_quantity { TARE_CALLS, TARE_ENTRIES, TARE_ITERATIONS };
 
-// A table is this header, then its terms, chains, regions, loops, the region of each probe, and its strings.
-// It holds no pointers: the runtime copies it into the spool as it is. Strings are offsets into the last
-// part. In a table with probes, the first string names the compiler and its code-generation options.
+// A table is this header, then its terms, chains, regions, loops, their extents, the region of each probe,
+// and its strings. It holds no pointers: the runtime copies it into the spool as it is. Strings are offsets
+// into the last part. In a table with probes, the first string names the compiler and its code-generation
+// options.
 struct tare_table {
     uint32_t size; // in bytes, a multiple of 8
-    uint32_t fortran;
+    uint16_t fortran, has_extents;
     uint32_t term_count, chain_count, region_count, loop_count, probe_count, counter_count;
 };
 
@@ -56,6 +58,11 @@ struct tare_region_entry {
 struct tare_loop_entry {
     uint32_t region, file, line;
     uint32_t ordinal; // tells apart the loops of one function
+};
+
+// Where the statement of a loop starts in its line, and where it ends.
+struct tare_loop_extent {
+    uint32_t column, end_line, end_column;
 };
 
 // TARE_CHAIN_SECTION is an array of these, in no order. Each holds up to the next address that has one.

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
+#include <gnu/libc-version.h>
 #include <link.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -14,22 +15,26 @@ static struct module {
     const char *mark;
     const char *built_for; // the library's SONAME; "" if Tare was built without it
     const char *name;
+    uint32_t kind;
     enum tare_incident if_untraced;
     atomic_flag is_loaded, has_complained;
 } modules[] = {
     {.mark = TARE_MARK_OF_MPI,
      .built_for = TARE_MPI_LIBRARY,
      .name = "tare-mpi.so",
+     .kind = TARE_REGION_MPI,
      .if_untraced = TARE_UNTRACED_MPI},
     {.mark = TARE_MARK_OF_SHMEM,
      .built_for = TARE_SHMEM_LIBRARY,
      .name = "tare-shmem.so",
+     .kind = TARE_REGION_SHMEM,
      .if_untraced = TARE_UNTRACED_MPI},
     // The driver and not the runtime, which loads it at the first call: CUPTI would not survive a fork before
     // that.
     {.mark = TARE_MARK_OF_CUDA,
      .built_for = TARE_CUDA_DRIVER,
      .name = "tare-cuda.so",
+     .kind = TARE_REGION_CUDA,
      .if_untraced = TARE_UNTRACED_CUDA},
 };
 
@@ -41,6 +46,7 @@ static bool uses_shmem_in_fortran(const struct module *module) {
 
 static void load(struct module *module, const struct tare_library *library) {
     char problem[TARE_PROBLEM_SIZE];
+    tare_note_library(module->kind, library->identity);
     if (uses_shmem_in_fortran(module))
         tare_note_gap(module->if_untraced);
     if (!*module->built_for || strcmp(library->soname, module->built_for) != 0) {
@@ -129,6 +135,13 @@ static int watch_dladdr(const void *address, Dl_info *info) {
     return watch_dladdr1(address, info, NULL, 0);
 }
 
+// The handler of a sample makes the run of a program that only computes. A sanitizer would not survive that,
+// and MPI's launcher, which has Open MPI's base, must leave the run to its ranks.
+static void sample_preloaded(void) {
+    tare_sample_from_start(!tare_first_definer("__sanitizer_set_report_path", TARE_IN_ANY, NULL).address &&
+                           !tare_first_definer("opal_progress", TARE_IN_ANY, NULL).address);
+}
+
 // After those of the adapters, so that all their tables are applied in one pass.
 __attribute__((constructor(103))) static void start(void) {
     static const struct tare_binding bindings[] = {
@@ -143,5 +156,9 @@ __attribute__((constructor(103))) static void start(void) {
     tare_bind_library(LIBC_SO, bindings, sizeof bindings / sizeof *bindings,
                       TARE_IN_ANY & ~TARE_IN_C_LIBRARY);
     served_batch = tare_bind_again();
+    tare_note_library(TARE_REGION_IO, gnu_get_libc_version);
+    tare_note_library(TARE_REGION_PTHREAD, gnu_get_libc_version);
+    if (!tare_is_linked_with_runtime())
+        sample_preloaded();
     load_modules();
 }

@@ -1,10 +1,10 @@
-set(sources buffer.c calibrate.c callers.c clock.c counters.c definitions.c disk.c early.c events.c exit.c fork.c
-            interrupts.c labels.c lock.c map.c memory.c probe.c process.c run.c sampler.c settings.c sites.c slots.c
-            stack.c storage.c surroundings.c thread.c unwind.c user.c)
+set(sources buffer.c calibrate.c callers.c clock.c code.c counters.c definitions.c disk.c early.c events.c exit.c fork.c
+            interrupts.c labels.c lock.c map.c memory.c probe.c process.c run.c settings.c sites.c slots.c
+            stack.c storage.c surroundings.c thread.c unwind.c user.c walker.c
+            sample/frames.c sample/sampler.c sample/stacks.c sample/timeline.c sample/usage.c)
 
 add_library(tare_runtime SHARED ${sources} accounts.c calls.c cheap_calls.c device.c job.c teams.c)
 target_sources(tare_runtime PRIVATE bind/bind.c bind/loaded.c bind/memory.c bind/modules.c bind/object.c bind/queries.c)
-target_include_directories(tare_runtime SYSTEM PRIVATE ${OTF2_INCLUDE_DIRS}) # for its constants alone
 target_link_libraries(tare_runtime PRIVATE tare_filter tare_spool Threads::Threads ${CMAKE_DL_LIBS})
 # Without a SONAME a program remembers where this library is, and needs no search path.
 set_target_properties(tare_runtime PROPERTIES OUTPUT_NAME tare-runtime NO_SONAME ON)
@@ -18,6 +18,7 @@ set_target_properties(tare_static PROPERTIES OUTPUT_NAME tare-static)
 foreach(target tare_runtime tare_static)
     # The probes rely on their tail calls, so they are optimised in every kind of build.
     target_compile_options(${target} PRIVATE -O2 -fno-stack-protector -fasynchronous-unwind-tables)
+    target_include_directories(${target} SYSTEM PRIVATE ${OTF2_INCLUDE_DIRS}) # for its constants alone
 endforeach()
 
 if(PAPI_FOUND)

@@ -148,6 +148,9 @@ void tare_note_incident(enum tare_incident incident, uint64_t count);
 // The same for the kinds that count processes.
 void tare_note_gap(enum tare_incident incident);
 
+// Says which library makes the regions of a kind, by any address of its code.
+void tare_note_library(uint32_t kind, const void *address);
+
 // Messages come from rank 0 alone, and from a rank that has called this.
 void tare_speak_for_job(void);
 __attribute__((format(printf, 1, 2))) void tare_adapter_say(const char *format, ...);

@@ -126,8 +126,6 @@ struct tare_costs tare_calibrate(struct tare_thread *thread) {
     thread->fast_limit = thread->fast_limit ? thread->limit : NULL;
     thread->written = &thread->discarded_position;
     thread->deepest = thread->top + 1;
-    thread->samples = NULL;
-    thread->sample_count = 0;
     thread->spot_count = 0;
     thread->calibrating = true;
     thread->busy = 0;

@@ -1,31 +1,10 @@
 #include "record/callers.h"
-#include "record/definitions.h"
-#include "record/unwind.h"
+#include "record/sample/frames.h"
+#include "record/sample/sampler.h"
 
 #include <string.h>
 
-enum { PLACES = 1024, PAGES = 64, PAGE = 4096, MOST_FRAMES = 512 };
-enum { WALKS = 64, WALK_WORDS = 12, WALK_REGIONS = 8 };
-
-// What is known about one address in the code.
-struct place {
-    uintptr_t address;
-    struct tare_unwind_rule rule;
-    const struct tare_inlined *inlined;
-    uint32_t region, callee;
-    uint32_t version;
-};
-
-// The words of the stack that a walk has read.
-struct trail {
-    uint32_t count;
-    bool needs_frame_pointers;
-    struct {
-        const uintptr_t *address;
-        uintptr_t value;
-    } words[WALK_WORDS];
-    uint32_t frame_pointers; // a bit for each word that is one
-};
+enum { WALKS = 128, WAYS = 8, WALK_REGIONS = 8 };
 
 // All that a walk depends on but its trail.
 struct start {
@@ -40,29 +19,13 @@ struct known_walk {
     struct start start;
     uintptr_t frame_pointer;
     uint32_t length, regions[WALK_REGIONS];
-    struct trail trail;
+    struct tare_trail trail;
 };
 
 struct tare_caller_cache {
-    struct known_walk walks[WALKS];
-    uintptr_t readable_pages[PAGES];
-    struct place places[PLACES];
+    uint32_t replaced;
+    struct known_walk walks[WALKS + WAYS];
 };
-
-__attribute__((noinline)) static void learn(struct place *place, uintptr_t address, bool is_return,
-                                            uint32_t version) {
-    const uintptr_t inside = address - is_return;
-    uintptr_t start;
-    *place = (struct place){inside, tare_unwind_rule(inside, &start), NULL, TARE_NONE, TARE_NONE, version};
-    const struct tare_function *function = start ? tare_function_at(start) : NULL;
-    if (function) {
-        place->region = function->region;
-        place->inlined = tare_inlined_at(function, start, inside);
-    }
-    const uintptr_t target = start && is_return && address - start >= 5 ? tare_call_target(address) : 0;
-    if (target && (function = tare_function_at(target)))
-        place->callee = function->region;
-}
 
 static bool has_cache(struct tare_thread *thread) {
     if (thread->caller_cache || tare_locked)
@@ -74,72 +37,11 @@ static bool has_cache(struct tare_thread *thread) {
     return thread->caller_cache;
 }
 
-static inline const struct place *look_up(struct tare_thread *thread, uintptr_t address, bool is_return) {
-    const uintptr_t inside = address - is_return;
-    const uint32_t version = tare_definitions_version + 1;
-    struct place *place =
-        &thread->caller_cache->places[(uint32_t)inside * 0x9e3779b1u / (UINT32_MAX / PLACES + 1)];
-    if (__builtin_expect(place->address != inside || place->version != version, 0))
-        learn(place, address, is_return, version);
-    return place;
-}
-
-// Bad unwind tables or a fiber's last frame can lead anywhere.
-static inline bool is_readable(struct tare_thread *thread, uintptr_t address) {
-    uintptr_t *known = &thread->caller_cache->readable_pages[address / PAGE % PAGES];
-    if (*known != address / PAGE + 1 && !tare_is_readable(address))
-        return false;
-    *known = address / PAGE + 1;
-    return true;
-}
-
-__attribute__((always_inline)) static inline bool
-read_word(struct tare_thread *thread, const struct tare_stack *first, uintptr_t address, uintptr_t *word) {
-    const uintptr_t offset = address - first->stack_pointer;
-    if (address % sizeof *word || address < first->stack_pointer ||
-        (first->copy ? offset + sizeof *word > first->copy_size : !is_readable(thread, address)))
-        return false;
-    memcpy(word, first->copy ? first->copy + offset : (const char *)address, sizeof *word);
-    return true;
-}
-
-static void note_word(struct trail *trail, uintptr_t address, uintptr_t value, bool is_frame_pointer) {
-    if (trail->count++ >= WALK_WORDS)
-        return;
-    trail->words[trail->count - 1].address = (const uintptr_t *)address;
-    trail->words[trail->count - 1].value = value;
-    trail->frame_pointers |= (uint32_t)is_frame_pointer << (trail->count - 1);
-}
-
-static bool step(struct tare_thread *thread, const struct tare_stack *first, struct tare_unwind_rule rule,
-                 uintptr_t caller, struct tare_stack *stack, struct trail *trail) {
-    const uintptr_t saved_frame_pointer = caller + (uintptr_t)(intptr_t)rule.frame_pointer;
-    // In an epilogue the frame pointer is back in its register, but the tables still name its old slot.
-    if (rule.frame_pointer && saved_frame_pointer >= stack->stack_pointer) {
-        if (!read_word(thread, first, saved_frame_pointer, &stack->frame_pointer))
-            return false;
-        note_word(trail, saved_frame_pointer, stack->frame_pointer, true);
-    }
-    stack->address = stack->link;
-    if (rule.return_address) {
-        const uintptr_t saved_address = caller + (uintptr_t)(intptr_t)rule.return_address;
-        if (!read_word(thread, first, saved_address, &stack->address))
-            return false;
-        note_word(trail, saved_address, stack->address, false);
-    }
-#ifdef __aarch64__
-    stack->address &= ((uintptr_t)1 << 48) - 1; // drops a pointer authentication code
-#endif
-    stack->link = 0;
-    stack->stack_pointer = caller;
-    return stack->address != 0;
-}
-
 // Innermost first, while walking. Repeats in a row add nothing.
 struct found {
     uint32_t count, regions[TARE_MAX_PATH];
     bool overflowed;
-    struct trail trail;
+    struct tare_trail trail;
 };
 
 static void add(struct found *found, uint32_t region) {
@@ -152,7 +54,7 @@ static void add(struct found *found, uint32_t region) {
 }
 
 // In the real frame that holds the timed region, only what is inlined below that region is news.
-static void add_below(struct found *found, const struct place *place, const struct tare_frame *timed) {
+static void add_below(struct found *found, const struct tare_place *place, const struct tare_frame *timed) {
     const struct tare_inlined *end = NULL;
     for (const struct tare_inlined *inlined = place->inlined; inlined; inlined = inlined->outer)
         if (inlined->region == timed->region)
@@ -169,30 +71,22 @@ static void add_below(struct found *found, const struct place *place, const stru
 }
 
 // False if the walk broke off before it reached the timed frame.
-static bool walk(struct tare_thread *thread, const struct tare_stack *first, uint32_t entering,
+static bool walk(const struct tare_frame *timed, struct tare_stack first, uint32_t entering,
                  struct found *found) {
-    const struct tare_frame *timed = thread->top;
-    struct tare_stack stack = *first;
+    struct tare_walker walker = {first, .trail = &found->trail};
     uint32_t callee = entering;
-    for (unsigned count = 0; count < MOST_FRAMES && !found->overflowed; count++) {
-        const struct place *place = look_up(thread, stack.address, count > 0 || !first->copy);
-        struct tare_unwind_rule rule = place->rule;
-        if (rule.base == TARE_BASE_UNKNOWN && count == 0 && first->copy) // most likely a stub of the linker's
-            rule = stack.link ? (struct tare_unwind_rule){.base = TARE_BASE_STACK_POINTER}
-                              : (struct tare_unwind_rule){8, -8, 0, TARE_BASE_STACK_POINTER};
-        if (rule.base == TARE_BASE_UNKNOWN || rule.base == TARE_BASE_OUTERMOST)
-            return true; // a signal handler, a fiber or the thread starts here
+    for (unsigned count = 0; count < TARE_MOST_FRAMES && !found->overflowed; count++) {
+        const struct tare_place *place = tare_place_of(&walker, 0);
+        const uintptr_t top = place ? tare_frame_top(&walker, place->rule) : 0;
+        if (!top)
+            return place; // a signal handler, a fiber or the thread starts here
 
         // This call went to another function than the one that will return from it: that one made a tail
         // call.
         if (place->callee != TARE_NONE && place->callee != callee)
             add(found, callee = place->callee);
-        const uintptr_t caller =
-            (rule.base == TARE_BASE_FRAME_POINTER ? stack.frame_pointer : stack.stack_pointer) +
-            (uintptr_t)(intptr_t)rule.offset;
-        found->trail.needs_frame_pointers |= rule.base == TARE_BASE_FRAME_POINTER;
         const bool is_entering = count == 0 && place->region == entering;
-        if (caller >= timed->floor) {
+        if (top >= timed->floor) {
             if (!is_entering)
                 add_below(found, place, timed);
             return true;
@@ -202,7 +96,7 @@ static bool walk(struct tare_thread *thread, const struct tare_stack *first, uin
         if (!is_entering)
             add(found, place->region);
         callee = place->region != TARE_NONE ? place->region : callee;
-        if (caller < stack.stack_pointer || !step(thread, first, rule, caller, &stack, &found->trail))
+        if (!tare_step_out(&walker, place->rule, top))
             return false;
     }
     return false;
@@ -216,42 +110,55 @@ static inline struct start start_of(const struct tare_thread *thread, const stru
         timed->region,  timed->kind,          timed->depth};
 }
 
-static inline struct known_walk *known_walk_for(const struct tare_thread *thread,
-                                                const struct tare_stack *stack) {
+// The first of several: the calls of one function from one frame differ only in their trails.
+static inline struct known_walk *known_walks_for(const struct tare_thread *thread,
+                                                 const struct tare_stack *stack) {
     return &thread->caller_cache->walks[(uint32_t)(stack->address ^ stack->stack_pointer << 8) * 0x9e3779b1u /
                                         (UINT32_MAX / WALKS + 1)];
 }
 
+static inline bool has_start(const struct known_walk *known, struct start start) {
+    const struct start *old = &known->start;
+    return old->address == start.address && old->stack_pointer == start.stack_pointer &&
+           old->floor == start.floor && old->entering == start.entering && old->version == start.version &&
+           old->region == start.region && old->kind == start.kind && old->depth == start.depth;
+}
+
+static inline bool has_trail(const struct known_walk *known, const struct tare_stack *stack) {
+    for (uint32_t i = 0; i < known->trail.count; i++)
+        if (*known->trail.words[i].address != known->trail.words[i].value)
+            return false;
+    return !known->trail.needs_frame_pointer || known->frame_pointer == stack->frame_pointer;
+}
+
 bool tare_recall_callers(const struct tare_thread *thread, const struct tare_stack *stack, uint32_t entering,
                          struct tare_path *path) {
-    if (!thread->caller_cache || stack->copy)
+    if (!thread->caller_cache)
         return false;
-    const struct known_walk *known = known_walk_for(thread, stack);
-    const struct start start = start_of(thread, stack, entering), *old = &known->start;
-    if (old->address != start.address || old->stack_pointer != start.stack_pointer ||
-        old->floor != start.floor || old->entering != start.entering || old->version != start.version ||
-        old->region != start.region || old->kind != start.kind || old->depth != start.depth ||
-        (known->trail.needs_frame_pointers && known->frame_pointer != stack->frame_pointer))
-        return false;
-    // Elsewhere that register holds any value.
-    const uint32_t ignored = known->trail.needs_frame_pointers ? 0 : known->trail.frame_pointers;
-    for (uint32_t i = 0; i < known->trail.count; i++)
-        if (!(ignored >> i & 1) && *known->trail.words[i].address != known->trail.words[i].value)
-            return false;
-    path->length = known->length;
-    memcpy(path->regions, known->regions, sizeof known->regions);
-    return true;
+    const struct start start = start_of(thread, stack, entering);
+    for (const struct known_walk *known = known_walks_for(thread, stack), *end = known + WAYS; known < end;
+         known++)
+        if (has_start(known, start) && has_trail(known, stack)) {
+            path->length = known->length;
+            memcpy(path->regions, known->regions, sizeof known->regions);
+            return true;
+        }
+    return false;
 }
 
 static void remember(struct tare_thread *thread, const struct tare_stack *stack, struct start start,
-                     const struct trail *trail, const struct tare_path *path) {
-    struct known_walk *known = known_walk_for(thread, stack);
+                     const struct tare_trail *trail, const struct tare_path *path) {
+    struct known_walk *known = known_walks_for(thread, stack);
+    uint32_t way = 0;
+    while (way < WAYS && known[way].start.version == start.version)
+        way++;
+    known += way < WAYS ? way : thread->caller_cache->replaced++ % WAYS;
     known->start.version = 0; // a signal handler may jump out of this
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     known->frame_pointer = stack->frame_pointer;
     known->length = path->length;
     memcpy(known->regions, path->regions, path->length * sizeof *path->regions);
-    known->trail = *trail;
+    memcpy(&known->trail, trail, offsetof(struct tare_trail, words) + trail->count * sizeof *trail->words);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     known->start = start;
 }
@@ -262,9 +169,11 @@ void tare_find_callers(struct tare_thread *thread, struct tare_stack stack, uint
         return;
     const struct start start = start_of(thread, &stack, entering);
     struct found found;
-    found.count = found.trail.count = found.trail.frame_pointers = 0;
-    found.overflowed = found.trail.needs_frame_pointers = false;
-    const bool whole = has_cache(thread) && walk(thread, &stack, entering, &found);
+    found.count = found.trail.count = 0;
+    found.overflowed = found.trail.needs_frame_pointer = false;
+    if (tare_lacks_probes)
+        add(&found, tare_region_of_callers((struct tare_walker){stack, .trail = &found.trail}));
+    const bool whole = tare_lacks_probes || walk(thread->top, stack, entering, &found);
     path->length = 0;
     // Below a construct the walk goes on to the last real frame, past callers that are already open.
     while (thread->top->kind >= TARE_FRAME_CONSTRUCT && found.count &&
@@ -277,12 +186,12 @@ void tare_find_callers(struct tare_thread *thread, struct tare_stack stack, uint
         path->regions[path->length++] = TARE_UNKNOWN_CALLERS;
     while (found.count)
         path->regions[path->length++] = found.regions[--found.count];
-    if (whole && !stack.copy && found.trail.count <= WALK_WORDS && path->length <= WALK_REGIONS)
+    if (whole && found.trail.count <= TARE_TRAIL_WORDS && path->length <= WALK_REGIONS && has_cache(thread))
         remember(thread, &stack, start, &found.trail, path);
 }
 
-bool tare_is_inside(struct tare_thread *thread, uintptr_t return_address, uint32_t region) {
-    const struct place *place = has_cache(thread) ? look_up(thread, return_address, true) : NULL;
+bool tare_is_inside(uintptr_t return_address, uint32_t region) {
+    const struct tare_place *place = tare_place_of(&(struct tare_walker){.stack.address = return_address}, 0);
     if (!place || place->region == TARE_NONE || place->region == region)
         return true;
     for (const struct tare_inlined *inlined = place->inlined; inlined; inlined = inlined->outer)

@@ -1,7 +1,8 @@
 // The regions and operations of adapters.
 #include "record/calls.h"
 #include "record/run.h"
-#include "record/sampler.h"
+#include "record/sample/frames.h"
+#include "record/sample/sampler.h"
 #include "record/settings.h"
 #include "record/slots.h"
 
@@ -15,6 +16,12 @@ void tare_note_incident(enum tare_incident incident, uint64_t count) {
 
 void tare_note_gap(enum tare_incident incident) {
     __atomic_store_n(&tare_process->incidents[incident], 1, __ATOMIC_RELAXED);
+}
+
+void tare_note_library(uint32_t kind, const void *address) {
+    if (kind == TARE_REGION_OPENMP)
+        tare_openmp_code = (uintptr_t)address;
+    tare_library_of_kind[kind] = (uintptr_t)address;
 }
 
 bool tare_is_recording(void) {
@@ -38,7 +45,7 @@ __attribute__((always_inline)) static inline bool claim_to_hurry(struct tare_thr
                                                                  uintptr_t stack_address) {
     if (__builtin_expect(!thread || tare_locked || !tare_claim(thread, stack_address), 0))
         return false;
-    if (__builtin_expect(thread->cursor < thread->call_limit && !tare_has_samples(thread), 1))
+    if (__builtin_expect(thread->cursor < thread->call_limit, 1))
         return true;
     tare_release(thread);
     return false;
@@ -103,7 +110,9 @@ enter_in_visit(struct tare_call *call, const struct tare_stack *stack, bool last
         tare_visit_begin_at(&visit, thread, since);
         const uint32_t region = region_of(call);
         tare_record_dead_frames(&visit, stack->stack_pointer);
-        if (thread->has_counted)
+        if (since)
+            tare_claim_samples(since);
+        if (thread->has_untimed_callers)
             tare_find_callers(thread, *stack, TARE_NONE, &callers);
         token = region != TARE_NONE &&
                         tare_record_enter(&visit, frame_for(thread->top, region, stack->stack_pointer, lasts),
@@ -141,7 +150,7 @@ __attribute__((always_inline)) static inline uintptr_t enter_quickly(const struc
         return 0;
     const uint32_t region = call->region - 1;
     uintptr_t token = 0;
-    if (__builtin_expect(!thread->has_counted && is_plain_enter(thread, region, stack_pointer), 1)) {
+    if (__builtin_expect(!thread->has_untimed_callers && is_plain_enter(thread, region, stack_pointer), 1)) {
         token = push_entered(thread, frame_for(thread->top, region, stack_pointer, lasts),
                              stamped ? 0 : tare_step_time(thread));
         if (parts)

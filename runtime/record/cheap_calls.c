@@ -73,36 +73,15 @@ static void record_estimate(struct tare_visit *visit, uint32_t region, uint64_t 
                             struct tare_stack stack) {
     struct tare_path path;
     path.length = 0;
-    if (visit->thread->has_counted)
+    if (visit->thread->has_untimed_callers)
         tare_find_callers(visit->thread, stack, TARE_NONE, &path);
     path.regions[path.length++] = region;
     if (region != TARE_NONE)
-        tare_record_path(visit, TARE_CODE_SPOT, (uint64_t[]){calls, ticks}, 2, &path);
+        tare_record_spot(visit, calls, ticks, &path);
 }
 
 void tare_call_estimate(struct tare_call *call, uint64_t calls, uint64_t ticks, uint64_t time) {
     if (tare_is_recording())
         IN_VISIT_AT(tare_self, time,
                     record_estimate(&visit, region_of(call), calls, ticks, TARE_CALLER_STACK()));
-}
-
-uint64_t tare_sleep_begin(void) {
-    return tare_self && tare_self->has_counted ? tare_now() : 0;
-}
-
-static void record_sleep(struct tare_visit *visit, uint64_t ticks, struct tare_stack stack) {
-    struct tare_path path;
-    tare_find_callers(visit->thread, stack, TARE_NONE, &path);
-    if (!path.length)
-        return;
-    tare_record_path(visit, TARE_CODE_SAMPLE, &ticks, 1, &path);
-    tare_expire_sites_of(visit->thread, &path);
-}
-
-// Without samples, the spot checks already stand for this call.
-void tare_sleep_end(uint64_t start) {
-    enum { LEAST_NANOSECONDS = 20000 };
-    const uint64_t end = start ? tare_now() : 0;
-    if (end > start + tare_ticks(LEAST_NANOSECONDS) && tare_self && tare_self->samples && tare_is_recording())
-        IN_VISIT_AT(tare_self, start, record_sleep(&visit, end - start, TARE_CALLER_STACK()));
 }

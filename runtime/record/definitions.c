@@ -1,4 +1,5 @@
 #include "record/definitions.h"
+#include "record/code.h"
 #include "record/map.h"
 #include "record/run.h"
 #include "record/settings.h"
@@ -9,6 +10,7 @@
 
 _Atomic uint32_t tare_definitions_version;
 _Atomic bool tare_definitions_are_unsaved;
+_Atomic uintptr_t tare_library_of_kind[TARE_REGION_KIND_COUNT];
 
 static struct tare_arena arena;
 static struct tare_map by_identity, units, functions, chains;
@@ -70,6 +72,20 @@ static void publish(struct tare_unit *unit) {
     tare_definitions_save();
 }
 
+// Names the module at this address for the units that follow, unless it is that of the last.
+static void define_module(uintptr_t address) {
+    static const char *last = "";
+    struct tare_segment code;
+    const char *name = address && tare_find_code(address, &code) ? basename(tare_code_path(&code)) : "";
+    struct tare_unit *unit = strcmp(name, last) ? new_unit((uint32_t)(strlen(name) + 8) / 8 * 8, 0) : NULL;
+    if (!unit)
+        return;
+    unit->record.type = TARE_DEFINES_MODULE;
+    last = memcpy((void *)unit->table, name, strlen(name));
+    *last_unit = unit;
+    last_unit = &unit->next;
+}
+
 static void define_chains(const struct tare_unit *unit) {
     const struct tare_chain *table = tare_table_parts(unit->table).chains;
     struct tare_inlined *list = tare_arena_take(&arena, unit->table->chain_count * sizeof *list);
@@ -100,6 +116,8 @@ const struct tare_unit *tare_define_unit(struct tare_module *module) {
         ((uint32_t *)unit->regions)[i] = number_region(table, entry, identity);
     }
     define_chains(unit);
+    const uint32_t kind = table->region_count ? parts.regions->kind & 0xff : TARE_REGION_FUNCTION;
+    define_module(module->labels ? (uintptr_t)table : tare_library_of_kind[kind]);
     publish(unit);
     tare_definitions_version++;
     __atomic_store_n(&module->number, ++module_count, __ATOMIC_RELEASE);
@@ -138,6 +156,7 @@ static uint32_t define_region(const char *name, size_t length, const char *file,
     // Other threads may use the number at once, so it is on disk before they can find it.
     *(uint32_t *)unit->regions =
         number_region(unit->table, tare_table_parts(unit->table).regions, identity ^ 1);
+    define_module(kind >> 16 == TARE_CLASS_BODY ? 0 : tare_library_of_kind[kind & 0xff]);
     publish(unit);
     tare_map_put(&by_identity, identity, (uint64_t)unit->regions[0] + 1);
     return unit->regions[0];

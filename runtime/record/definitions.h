@@ -30,6 +30,9 @@ struct tare_inlined {
 // Rises whenever an address may have changed its meaning.
 extern _Atomic uint32_t tare_definitions_version;
 
+// An address in the library that makes the regions of each kind, or 0.
+extern _Atomic uintptr_t tare_library_of_kind[TARE_REGION_KIND_COUNT];
+
 // Whether the disk has refused some.
 extern _Atomic bool tare_definitions_are_unsaved;
 

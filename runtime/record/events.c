@@ -6,7 +6,6 @@
 #include "record/disk.h"
 #include "record/interrupts.h"
 #include "record/run.h"
-#include "record/sampler.h"
 #include "record/stack.h"
 
 // A system call makes the CPU forget where functions return to, so as few as possible are open around it.
@@ -35,8 +34,6 @@ void tare_visit_begin_at(struct tare_visit *visit, struct tare_thread *thread, u
     visit->heavy = false;
     visit->backdate = time;
     tare_renew_handler();
-    if (tare_has_samples(thread))
-        tare_take_samples(visit);
 }
 
 void tare_visit_begin(struct tare_visit *visit, struct tare_thread *thread) {
@@ -96,11 +93,10 @@ AROUND_READ void stamp(struct tare_visit *visit, bool with_counters) {
     tare_put(thread, TARE_CODE_OWN, &(uint64_t){thread->own_ticks - thread->reported_own_ticks},
              sizeof(uint64_t));
     thread->reported_own_ticks = thread->own_ticks;
-    if (thread->counted_calls) {
-        tare_put(thread, TARE_CODE_COUNTING,
-                 &(uint64_t){thread->counted_calls * thread->count_cost >> TARE_COST_SHIFT},
-                 sizeof(uint64_t));
-        thread->counted_calls = 0;
+    if (thread->counted_calls || thread->counting_ticks) {
+        const uint64_t ticks = thread->counted_calls * thread->count_cost >> TARE_COST_SHIFT;
+        tare_put(thread, TARE_CODE_COUNTING, &(uint64_t){ticks + thread->counting_ticks}, sizeof ticks);
+        thread->counted_calls = thread->counting_ticks = 0;
     }
     tare_put(thread, TARE_CODE_TIME, &(uint64_t){visit->start - thread->last_time}, sizeof(uint64_t));
     thread->last_time = visit->start;
@@ -251,14 +247,14 @@ void tare_record_note(struct tare_visit *visit, enum tare_code code, const void 
     put_untimed(visit->thread, code, payload, size);
 }
 
-void tare_record_path(struct tare_visit *visit, enum tare_code code, const uint64_t *amounts,
-                      size_t amount_count, const struct tare_path *path) {
+void tare_record_spot(struct tare_visit *visit, uint64_t calls, uint64_t ticks,
+                      const struct tare_path *path) {
     uint32_t payload[4 + TARE_MAX_PATH];
-    memcpy(payload, amounts, amount_count * sizeof *amounts);
-    memcpy(payload + 2 * amount_count, path->regions, path->length * sizeof *payload);
+    memcpy(payload, (uint64_t[]){calls, ticks}, 4 * sizeof *payload);
+    memcpy(payload + 4, path->regions, path->length * sizeof *payload);
     tare_visit_reserve(visit);
     stamp(visit, false); // so that a thread that only counts is known to have lived until now
-    tare_put(visit->thread, code, payload, (2 * amount_count + path->length) * sizeof *payload);
+    tare_put(visit->thread, TARE_CODE_SPOT, payload, (4 + path->length) * sizeof *payload);
 }
 
 void tare_record_stop(struct tare_visit *visit) {

@@ -36,8 +36,8 @@ void tare_record_abandoned(struct tare_visit *visit);
 
 // A record that happens at a time but is no enter or leave.
 void tare_record_note(struct tare_visit *visit, enum tare_code code, const void *payload, size_t size);
-void tare_record_path(struct tare_visit *visit, enum tare_code code, const uint64_t *amounts,
-                      size_t amount_count, const struct tare_path *path);
+// So many calls of this path, below the innermost frame, took about so long.
+void tare_record_spot(struct tare_visit *visit, uint64_t calls, uint64_t ticks, const struct tare_path *path);
 
 // The thread has been running for `earlier` ticks.
 void tare_record_start(struct tare_thread *thread, uint64_t earlier);

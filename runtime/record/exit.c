@@ -3,6 +3,7 @@
 #include "record/interrupts.h"
 #include "record/process.h"
 #include "record/run.h"
+#include "record/sample/sampler.h"
 #include "record/slots.h"
 #include "record/stack.h"
 #include "spool/options.h"
@@ -113,6 +114,10 @@ bool tare_end_recording(void) {
         return false;
     if (tare_self)
         tare_thread_stop(tare_self);
+    sigset_t signals;
+    tare_lock(&signals);
+    tare_sampler_stop_others();
+    tare_unlock(&signals);
     tare_buffers_freeze();
     mark_ended();
     return true;
@@ -187,7 +192,7 @@ void tare_after_failed_exec(bool was_ended) {
         __atomic_store_n(&tare_process->ended, false, __ATOMIC_SEQ_CST);
 }
 
-static bool is_linked_with_runtime(void) {
+bool tare_is_linked_with_runtime(void) {
 #ifndef TARE_STATIC
     const char *strings = NULL;
     const ElfW(Dyn) *entries = _r_debug.r_map->l_ld;
@@ -207,7 +212,7 @@ static bool is_linked_with_runtime(void) {
 // earlier one. A launcher or a script leaves that to the programs that it has started.
 static bool owes_a_run(void) {
     return !tare_run_is_open() && loaded_in == getpid() &&
-           (was_started_by_tare || is_linked_with_runtime()) &&
+           (was_started_by_tare || tare_is_linked_with_runtime()) &&
            (milliseconds_of_children() == earlier_children || tare_output_is_unused());
 }
 

@@ -4,6 +4,7 @@
 #include "record/interrupts.h"
 #include "record/process.h"
 #include "record/run.h"
+#include "record/sample/sampler.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -39,6 +40,7 @@ static void start_afresh(bool is_late) {
     tare_run_detach();
     tare_buffers_reset();
     tare_forget_trace_size();
+    tare_sampler_restart_in_child();
     tare_thread_restart_in_child(is_late);
     for (unsigned i = 0; i < reset_count; i++)
         resets[i]();
@@ -98,7 +100,7 @@ bool tare_is_forked_child(void) {
 void tare_discard_child(void) {
     sigset_t signals;
     tare_lock(&signals);
-    tare_stop_timer(tare_self);
+    tare_stop_timer();
     tare_run_delete();
     start_afresh(false);
     tare_unlock(&signals);

@@ -1,10 +1,10 @@
 #include "record/interrupts.h"
-#include "record/clock.h"
-#include "record/run.h"
-#include "record/sampler.h"
+#include "record/code.h"
+#include "record/sample/sampler.h"
 #include "record/stack.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdlib.h>
@@ -21,6 +21,11 @@ static tare_signal_handler *_Atomic library_handler;
 static _Atomic bool is_installed;
 static _Atomic uint32_t timer_count;
 static uint32_t finish_has_ended;
+static TARE_THREAD_LOCAL struct {
+    bool is_set;
+    int id;
+    void *perf_event;
+} timer;
 
 #ifdef __x86_64__
 // Unwinders know a signal's frame by these very instructions.
@@ -39,12 +44,19 @@ TARE_UNSANITIZED static void stand_still(void) {
     tare_system_call(SYS_nanosleep, (long)&(struct timespec){.tv_sec = 1}, 0, 0, 0);
 }
 
-TARE_UNSANITIZED static uint64_t time_in_handler(void) {
-    struct timespec now = {0};
-    if (tare_has_cycle_clock)
-        return tare_cycles();
-    tare_system_call(SYS_clock_gettime, CLOCK_MONOTONIC_RAW, (long)&now, 0, 0);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+static void sample(void *context) {
+    const int saved_errno = errno;
+    tare_take_sample(context);
+    errno = saved_errno;
+}
+
+// When the runtime itself is built with ThreadSanitizer, it must not interrupt that.
+TARE_UNSANITIZED static bool may_sample(const ucontext_t *context) {
+#ifdef __SANITIZE_THREAD__
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RIP] - _r_debug.r_map->l_addr < 1 << 20;
+#else
+    return context;
+#endif
 }
 
 TARE_UNSANITIZED static void on_signal(int number, siginfo_t *information, void *context) {
@@ -53,10 +65,8 @@ TARE_UNSANITIZED static void on_signal(int number, siginfo_t *information, void 
             library_handler(number, information, context);
     } else if (information->si_code == SI_QUEUE) {
         stand_still();
-    } else if (tare_self) {
-        const uint64_t now = time_in_handler();
-        __atomic_store_n(&tare_process->alive_ticks, now, __ATOMIC_RELAXED);
-        tare_sample(tare_self, context, now);
+    } else if (may_sample(context)) {
+        tare_on_own_stack(sample, context);
     }
 }
 
@@ -98,11 +108,11 @@ static bool timers_spare_system_calls(void) {
 }
 
 // For the earlier kernels: an event that only fires in the program's own code. Its mapping keeps it alive.
-static bool start_perf_event(struct tare_thread *thread, uint64_t nanoseconds) {
+static bool start_perf_event(void) {
     const struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
                                                .size = sizeof attributes,
                                                .config = PERF_COUNT_SW_CPU_CLOCK,
-                                               .sample_period = nanoseconds,
+                                               .sample_period = TARE_SAMPLE_NANOSECONDS,
                                                .exclude_kernel = true,
                                                .exclude_hv = true};
     const int descriptor = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
@@ -110,9 +120,9 @@ static bool start_perf_event(struct tare_thread *thread, uint64_t nanoseconds) {
         return false;
     if (fcntl(descriptor, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, gettid()}) == 0 &&
         fcntl(descriptor, F_SETSIG, SIGNAL) == 0 && fcntl(descriptor, F_SETFL, O_ASYNC) == 0)
-        thread->perf_event = tare_map((size_t)getpagesize(), descriptor, 0);
+        timer.perf_event = tare_map((size_t)getpagesize(), descriptor, 0);
     syscall(SYS_close, descriptor);
-    return thread->perf_event;
+    return timer.perf_event;
 }
 
 // Each timer counts against `ulimit -i`, as do the program's timers and queued signals. Tare takes a quarter.
@@ -121,32 +131,36 @@ static bool has_room_for_timer(void) {
     return getrlimit(RLIMIT_SIGPENDING, &limit) != 0 || timer_count < limit.rlim_cur / 4;
 }
 
-bool tare_start_timer(struct tare_thread *thread, uint64_t nanoseconds) {
-    tare_stop_timer(thread);
-    thread->timer_nanoseconds = nanoseconds;
+bool tare_start_timer(uint64_t first_nanoseconds) {
+    tare_stop_timer();
     if (!tare_prepare_signal_stack() || !has_handler())
         return false;
-    // The first perf event on a machine takes 15 ms, which only samples are worth.
     if (!timers_spare_system_calls())
-        return thread->samples && start_perf_event(thread, nanoseconds);
+        return start_perf_event();
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGNAL};
     event._sigev_un._tid = gettid();
-    const struct timespec period = {.tv_nsec = (long)nanoseconds};
-    thread->has_timer = has_room_for_timer() &&
-                        syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0;
-    timer_count += thread->has_timer;
-    return thread->has_timer &&
-           syscall(SYS_timer_settime, thread->timer, 0, &(struct itimerspec){period, period}, NULL) == 0;
+    const struct itimerspec times = {{.tv_nsec = TARE_SAMPLE_NANOSECONDS},
+                                     {.tv_nsec = (long)first_nanoseconds}};
+    timer.is_set =
+        has_room_for_timer() && syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer.id) == 0;
+    timer_count += timer.is_set;
+    return timer.is_set && syscall(SYS_timer_settime, timer.id, 0, &times, NULL) == 0;
 }
 
-void tare_stop_timer(struct tare_thread *thread) {
-    if (thread->has_timer)
-        syscall(SYS_timer_delete, thread->timer);
-    if (thread->perf_event)
-        tare_unmap(thread->perf_event, (size_t)getpagesize());
-    timer_count -= thread->has_timer;
-    thread->has_timer = false;
-    thread->perf_event = NULL;
+void tare_stop_timer(void) {
+    if (timer.is_set)
+        syscall(SYS_timer_delete, timer.id);
+    if (timer.perf_event)
+        tare_unmap(timer.perf_event, (size_t)getpagesize());
+    timer_count -= timer.is_set;
+    timer.is_set = false;
+    timer.perf_event = NULL;
+}
+
+void tare_forget_timers(void) {
+    timer_count = 0;
+    timer.is_set = false;
+    timer.perf_event = NULL;
 }
 
 uint64_t tare_timer_resolution(void) {

@@ -1,4 +1,4 @@
-// Tare's one signal. A timer on a thread's CPU time sends it, for samples and as a sign of life, and the exit
+// Tare's one signal. A timer on a thread's CPU time sends it, for samples, and the exit
 // sends it to stop the other threads.
 //
 // It is the C library's SIGSETXID, which a program can neither block, catch, wait for nor see, and which
@@ -19,10 +19,12 @@ struct tare_signal_action {
     uint64_t mask;
 };
 
-// Has the calling thread interrupted after each such stretch of its CPU time. False if that cannot be done
-// without harm.
-bool tare_start_timer(struct tare_thread *thread, uint64_t nanoseconds);
-void tare_stop_timer(struct tare_thread *thread);
+// Has the calling thread interrupted after this much of its CPU time, and then after each
+// TARE_SAMPLE_NANOSECONDS. False if that cannot be done without harm.
+bool tare_start_timer(uint64_t first_nanoseconds);
+void tare_stop_timer(void);
+// A forked child inherits none.
+void tare_forget_timers(void);
 // The least stretch: the kernel looks at such timers once in each of its ticks.
 uint64_t tare_timer_resolution(void);
 

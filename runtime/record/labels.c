@@ -12,7 +12,6 @@ struct tare_labels {
     struct tare_labels *next;
     const struct tare_chain_label *original;
     uint64_t identity;
-    _Atomic bool sorted;
     size_t count;
     struct label all[];
 };
@@ -36,6 +35,22 @@ static uint64_t identity_of(const struct tare_chain_label *first) {
     while (count < MOST_COMPARED && is_label(first + count, count ? first + count - 1 : NULL))
         count++;
     return tare_hash(0, (const char *)first, count * sizeof *first);
+}
+
+// Shell's method, because qsort allocates.
+static void sort(struct tare_labels *labels) {
+    size_t gap = 1;
+    while (gap < labels->count / 3)
+        gap = 3 * gap + 1;
+    for (; gap; gap /= 3) {
+        for (size_t i = gap; i < labels->count; i++) {
+            const struct label moved = labels->all[i];
+            size_t at = i;
+            for (; at >= gap && labels->all[at - gap].address > moved.address; at -= gap)
+                labels->all[at] = labels->all[at - gap];
+            labels->all[at] = moved;
+        }
+    }
 }
 
 struct tare_labels *tare_labels_of(const struct tare_module *module) {
@@ -62,35 +77,12 @@ struct tare_labels *tare_labels_of(const struct tare_module *module) {
         const struct tare_chain_label *label = &first[i];
         labels->all[i] = (struct label){(uintptr_t)label + (uintptr_t)(intptr_t)label->offset, label->key};
     }
+    sort(labels);
     labels->next = known_labels;
     return known_labels = labels;
 }
 
-// Shell's method, because qsort allocates.
-static void sort(struct tare_labels *labels) {
-    size_t gap = 1;
-    while (gap < labels->count / 3)
-        gap = 3 * gap + 1;
-    for (; gap; gap /= 3) {
-        for (size_t i = gap; i < labels->count; i++) {
-            const struct label moved = labels->all[i];
-            size_t at = i;
-            for (; at >= gap && labels->all[at - gap].address > moved.address; at -= gap)
-                labels->all[at] = labels->all[at - gap];
-            labels->all[at] = moved;
-        }
-    }
-    labels->sorted = true;
-}
-
 uint64_t tare_label_at(struct tare_labels *labels, uintptr_t start, uintptr_t address) {
-    if (!labels->sorted) {
-        sigset_t signals;
-        tare_lock(&signals);
-        if (!labels->sorted)
-            sort(labels);
-        tare_unlock(&signals);
-    }
     size_t low = 0, high = labels->count;
     while (low < high) {
         const size_t middle = low + (high - low) / 2;

@@ -16,7 +16,13 @@ void tare_before_quick_exit(int status);
 bool tare_before_exec(void);
 void tare_after_failed_exec(bool was_ended);
 
-// Around a call that is no region and may sleep: gives a long one to the counted functions that made it.
+// Samples the first thread of a program that has no probes to start its run. If it may, it makes one once it
+// has worked for a while.
+void tare_sample_from_start(bool may_make_run);
+// Whether the runtime is not only preloaded.
+bool tare_is_linked_with_runtime(void);
+
+// Around a call that is no region and may sleep, which no timer would see.
 uint64_t tare_sleep_begin(void);
 void tare_sleep_end(uint64_t start);
 

@@ -29,6 +29,14 @@ void tare_lock(sigset_t *saved_signals) {
     tare_locked = true;
 }
 
+bool tare_try_lock(sigset_t *saved_signals) {
+    tare_block_signals(saved_signals);
+    if (atomic_compare_exchange_strong(&state, &(uint32_t){FREE}, HELD))
+        return tare_locked = true;
+    tare_restore_signals(saved_signals);
+    return false;
+}
+
 void tare_unlock(const sigset_t *saved_signals) {
     tare_locked = false;
     if (atomic_exchange(&state, FREE) == AWAITED)

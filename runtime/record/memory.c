@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     ADDRESS_SPACE_DIVISOR = 4, // of `ulimit -v` and `ulimit -d`
@@ -52,10 +53,10 @@ void *tare_map(size_t size, int descriptor, uint64_t offset) {
         return NULL;
     }
     const int flags = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, descriptor, (off_t)offset);
+    void *memory = (void *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, flags, descriptor, offset);
     if (memory == MAP_FAILED)
         return NULL;
-    munlock(memory, size); // the program may have asked for all future mappings to be locked
+    syscall(SYS_munlock, memory, size); // the program may have asked for all future mappings to be locked
     mapped_bytes += size;
     mapping_count++;
     replace_entry(0, entry_for(memory, size));
@@ -74,16 +75,16 @@ static void forget(const void *address, size_t size) {
 
 void tare_unmap(void *address, size_t size) {
     forget(address, size);
-    munmap(address, size);
+    syscall(SYS_munmap, address, size);
 }
 
 bool tare_move_mapping(void *from, void *to, size_t size) {
     forget(from, size);
-    return mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to) != MAP_FAILED;
+    return syscall(SYS_mremap, from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to) != -1;
 }
 
 // The kernel reads the signal set before it rejects the request.
-TARE_UNSANITIZED bool tare_is_readable(uintptr_t address) {
+bool tare_is_readable(uintptr_t address) {
     return address && tare_system_call(SYS_rt_sigprocmask, -1, (long)address, 0, _NSIG / 8) == -EINVAL;
 }
 

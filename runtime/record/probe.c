@@ -3,6 +3,7 @@
 #include "record/buffer.h"
 #include "record/clock.h"
 #include "record/run.h"
+#include "record/sample/sampler.h"
 #include "record/settings.h"
 #include "record/sites.h"
 #include "record/slots.h"
@@ -30,6 +31,7 @@ static struct tare_site *new_site(struct tare_thread *thread, const struct call 
         return NULL;
     const struct tare_table_parts parts = tare_table_parts(unit->table);
     const uint32_t local = parts.probes[call->index];
+    tare_lacks_probes = false;
     site->probe = call->probe;
     site->region = local == TARE_NONE ? TARE_NONE : unit->regions[local];
     site->is_loop = local != TARE_NONE && parts.regions[local].kind == TARE_REGION_LOOP;
@@ -321,7 +323,7 @@ __attribute__((noinline)) static void close_unwound_frames(void *argument) {
         tare_record_dead_frames(&visit, landing->stack_pointer);
         // Regions that were inlined into the function that we landed in share its stack pointer.
         while (thread->top->kind == TARE_FRAME_INLINE && thread->top->key == landing->stack_pointer &&
-               !tare_is_inside(thread, landing->address, thread->top->region))
+               !tare_is_inside(landing->address, thread->top->region))
             tare_record_abandoned(&visit);
         tare_visit_end(&visit);
     }

@@ -1,6 +1,7 @@
 // The start of the process. The run itself starts at the first probe.
 #include "record/process.h"
 #include "record/clock.h"
+#include "record/code.h"
 #include "record/counters.h"
 #include "record/run.h"
 #include "record/settings.h"
@@ -13,6 +14,7 @@ __attribute__((constructor(101))) static void load(void) {
     const int saved_errno = errno;
     const uint64_t float_state = tare_save_float_state();
     tare_forks_prepare();
+    tare_code_prepare();
     tare_note_surroundings();
     tare_settings_read();
     if (!tare_settings.system_clock)

@@ -6,6 +6,7 @@
 #include "record/system.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -96,16 +97,25 @@ static char *below_run(char *path, const char *name) {
     return path;
 }
 
+// For the handler of Tare's signal, since sanitizers intercept stpcpy.
+static char *append(char *end, const volatile char *text) {
+    while ((*end = *text++))
+        end++;
+    return end;
+}
+
 // Returns the end of the folder's path. Someone may have renamed the run, and given its old name to another.
 static char *find_folder(char *path) {
-    const ssize_t length = readlink(mapping_link, path, PATH_MAX - LONGEST_SUFFIX);
-    char *end = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
-    return end ? end : stpcpy(path, folder);
+    long length =
+        tare_system_call(SYS_readlinkat, AT_FDCWD, (long)mapping_link, (long)path, PATH_MAX - LONGEST_SUFFIX);
+    while (length > 0 && path[length - 1] != '/')
+        length--;
+    return length > 0 ? path + length - 1 : append(path, folder);
 }
 
 // Without snprintf, which takes kilobytes of stack.
 char *tare_spool_path(char *path, const char *name, uint32_t number) {
-    char *end = stpcpy(stpcpy(find_folder(path), "/"), name);
+    char *end = append(append(find_folder(path), "/"), name);
     if (number == TARE_NONE)
         return path;
     *end++ = '-';
@@ -307,8 +317,9 @@ uint64_t tare_run_birth(void) {
 }
 
 void tare_run_delete(void) {
-    static const char *const names[] = {"thread-0", "events-0", "tree-0", "definitions", "accounts", "heap",
-                                        "streams",  "texts",    "born",   "died",        "process"};
+    static const char *const names[] = {"thread-0", "events-0", "tree-0", "definitions", "accounts",
+                                        "heap",     "streams",  "stacks", "samples-0",   "texts",
+                                        "born",     "died",     "process"};
     static char path[PATH_MAX];
     char *end = find_folder(path);
     tare_run_directory();

@@ -1,7 +1,7 @@
 #include "record/sites.h"
 #include "record/clock.h"
 #include "record/counters.h"
-#include "record/sampler.h"
+#include "record/sample/sampler.h"
 
 enum {
     WINDOW_CALLS = 16,
@@ -29,7 +29,7 @@ void tare_grant(struct tare_probe *probe, uint64_t more, bool is_twin) {
 // Aims at a steady rate of checks, but follows a change of pace only step by step.
 static uint64_t next_stride(const struct tare_thread *thread, uint64_t stride, uint64_t calls,
                             uint64_t period) {
-    const uint64_t interval = tare_ticks(thread->samples ? SAMPLED_SPOT_NANOSECONDS : SPOT_NANOSECONDS) *
+    const uint64_t interval = tare_ticks(tare_sampled ? SAMPLED_SPOT_NANOSECONDS : SPOT_NANOSECONDS) *
                               (thread->counted_sites < 8 ? 8 : thread->counted_sites);
     const __uint128_t wanted = (__uint128_t)calls * interval / (period + 1);
     const uint64_t least = (stride + 1) / 2, most = stride < 1u << 24 ? 4 * stride : stride;
@@ -68,11 +68,11 @@ uintptr_t tare_site_check(struct tare_visit *visit, struct tare_site *site, uint
 
 // Makes the probe run out at its next call, and leaves the count alone. Not the sign bit only: a countdown of
 // zero would then turn positive. If this has interrupted the probe, nothing is lost but this store.
-TARE_UNSANITIZED static void expire(struct tare_probe *probe) {
+static void expire(struct tare_probe *probe) {
     __atomic_store_n((uint8_t *)&probe->countdown + sizeof probe->countdown - 1, 0xc0, __ATOMIC_RELAXED);
 }
 
-TARE_UNSANITIZED void tare_expire_quiet_sites(struct tare_thread *thread, uint64_t now) {
+void tare_expire_quiet_sites(struct tare_thread *thread, uint64_t now) {
     enum { WATCHES_PER_SECOND = 100, SITES_PER_SECOND = 50000 };
     if (now < thread->next_watch)
         return;
@@ -86,10 +86,12 @@ TARE_UNSANITIZED void tare_expire_quiet_sites(struct tare_thread *thread, uint64
         now + tare_ticks_per_second / WATCHES_PER_SECOND + count * tare_ticks_per_second / SITES_PER_SECOND;
 }
 
-void tare_expire_sites_of(struct tare_thread *thread, const struct tare_path *path) {
+void tare_expire_callers(struct tare_thread *thread, struct tare_stack stack) {
+    struct tare_path path;
+    tare_find_callers(thread, stack, TARE_NONE, &path);
     for (struct tare_site *site = thread->watched_sites; site; site = site->next_watched)
-        for (uint32_t i = 0; site->counted && i < path->length; i++)
-            if (site->region == path->regions[i])
+        for (uint32_t i = 0; site->counted && i < path.length; i++)
+            if (site->region == path.regions[i])
                 expire(site->probe);
 }
 
@@ -112,13 +114,11 @@ static void record_spot(struct tare_visit *visit, const struct tare_spot *spot, 
     // However long this call was, the others fitted into the time since the last check.
     const __uint128_t others = spot->calls ? (__uint128_t)(spot->calls - 1) * untimed : 0;
     const uint64_t ticks = untimed + (others < spot->period ? (uint64_t)others : spot->period);
-    // Samples know better, but they cannot see a loop.
-    const uint64_t amounts[] = {spot->calls, thread->samples && !site->is_loop ? 0 : ticks};
     struct tare_path path;
     tare_find_callers(thread, *stack, site->region, &path);
     if (!path.length || path.regions[path.length - 1] != site->region)
         path.regions[path.length++] = site->region;
-    tare_record_path(visit, TARE_CODE_SPOT, amounts, 2, &path);
+    tare_record_spot(visit, spot->calls, tare_sampled ? 0 : ticks, &path); // samples know better
 }
 
 void tare_site_end_check(struct tare_visit *visit, uintptr_t token, const struct tare_stack *stack) {
@@ -154,14 +154,12 @@ static void count_only(struct tare_visit *visit, struct tare_site *site, uint64_
     site->spot_time = visit->time;
     site->counted = true;
     thread->counted_sites++;
-    thread->has_counted = true;
+    thread->has_counted = thread->has_untimed_callers = true;
     if (!site->watched) {
         site->watched = true;
         site->next_watched = thread->watched_sites;
         thread->watched_sites = site;
     }
-    if (!thread->tried_sampling)
-        tare_sampler_start(thread);
     tare_record_note(visit, TARE_CODE_COUNTED, &site->region, sizeof site->region);
 }
 

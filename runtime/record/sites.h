@@ -29,7 +29,7 @@ void tare_grant(struct tare_probe *probe, uint64_t more, bool is_twin);
 // A counted region that turns slow would take very long to use up its countdown. So the thread's timer ends
 // the countdowns that have not run out for a while, and a long sleep those of its callers.
 void tare_expire_quiet_sites(struct tare_thread *thread, uint64_t now);
-void tare_expire_sites_of(struct tare_thread *thread, const struct tare_path *path);
+void tare_expire_callers(struct tare_thread *thread, struct tare_stack stack);
 
 // A counted site has run out. Returns the token of a spot check, or 0.
 uintptr_t tare_site_check(struct tare_visit *visit, struct tare_site *site, uintptr_t key, bool is_twin);

@@ -100,10 +100,20 @@ bool tare_prepare_signal_stack(void) {
     const size_t stated_frame = getauxval(AT_MINSIGSTKSZ);
     errno = saved_errno;
     if (!(present.ss_flags & SS_DISABLE))
-        return present.ss_size >= (stated_frame ? stated_frame : USUAL_SIGNAL_FRAME) + HANDLER_ROOM;
+        return present.ss_size >= (stated_frame ? stated_frame : USUAL_SIGNAL_FRAME) + HANDLER_ROOM &&
+               has_own_stack();
     return has_own_stack() &&
            tare_system_call(SYS_sigaltstack, (long)&(stack_t){own_stack, 0, TARE_OWN_STACK_SIZE}, 0, 0, 0) ==
                0;
+}
+
+// A handler of the program's may be on it already, and have used most of it.
+void tare_on_own_stack(void (*work)(void *), void *argument) {
+    const char *here = __builtin_dwarf_cfa();
+    if (own_stack && !tare_is_own_stack(here))
+        tare_call_on_stack(argument, work, own_stack + TARE_OWN_STACK_SIZE);
+    else if (own_stack && here - own_stack > 2 * AMPLE_ROOM)
+        work(argument);
 }
 
 void tare_release_own_stack(void) {

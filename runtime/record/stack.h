@@ -29,5 +29,7 @@ size_t tare_stack_size(void);
 
 // Makes sure that a signal of Tare's finds room: on the program's alternate stack, or else on Tare's.
 bool tare_prepare_signal_stack(void);
+// For the handler of that signal, which needs more than the program's may have.
+void tare_on_own_stack(void (*work)(void *), void *argument);
 // For a thread that ends.
 void tare_release_own_stack(void);

@@ -1,5 +1,6 @@
 // The operating system, as code may use it that runs in signal handlers, inside the program's own malloc, and
-// on threads that can be cancelled. No descriptor stays open: the program may close or reuse any of them.
+// on threads that can be cancelled. It makes bare system calls, which sanitizers do not see. No descriptor
+// stays open: the program may close or reuse any of them.
 #pragma once
 
 #include <signal.h>
@@ -10,7 +11,7 @@
 #define TARE_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 #define TARE_EXPORT __attribute__((visibility("default")))
 
-// For the handler of Tare's signal, of which no sanitizer knows. It calls nothing that one could intercept.
+// For the start of the handler of Tare's signal, of which no sanitizer knows.
 #define TARE_UNSANITIZED __attribute__((no_sanitize("thread")))
 
 // Leaves errno alone, and returns the negated number of an error.
@@ -78,6 +79,7 @@ size_t tare_read_start(const char *path, void *bytes, size_t size);
 
 // The one lock, for rare work. It holds signals back, so that a handler cannot ask for it again.
 void tare_lock(sigset_t *saved_signals);
+bool tare_try_lock(sigset_t *saved_signals);
 void tare_unlock(const sigset_t *saved_signals);
 bool tare_lock_is_free(void);
 void tare_block_signals(sigset_t *saved_signals);

@@ -35,8 +35,8 @@ uint32_t tare_open_regions(uint32_t *regions, uint32_t room) {
     struct tare_path callers;
     callers.length = 0;
     tare_claim(thread, (uintptr_t)&thread);
-    const bool is_known =
-        !thread->has_counted || tare_recall_callers(thread, &TARE_CALLER_STACK(), TARE_NONE, &callers);
+    const bool is_known = !thread->has_untimed_callers ||
+                          tare_recall_callers(thread, &TARE_CALLER_STACK(), TARE_NONE, &callers);
     tare_release(thread);
     if (!is_known)
         IN_VISIT(thread, tare_find_callers(thread, TARE_CALLER_STACK(), TARE_NONE, &callers));

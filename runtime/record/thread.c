@@ -4,8 +4,8 @@
 #include "record/counters.h"
 #include "record/definitions.h"
 #include "record/events.h"
-#include "record/interrupts.h"
 #include "record/run.h"
+#include "record/sample/sampler.h"
 #include "record/slots.h"
 #include "record/stack.h"
 
@@ -22,9 +22,6 @@ static bool ready;
 // calls are only counted, and twins take at most an eighth of the stack. The rest of the frames are for the
 // regions that are always timed.
 enum { DEEPEST_CALL = TARE_MAX_DEPTH / 2, STACK_PER_CALL = 8 * 64 };
-
-// The first threads show that the process lives, which dates its death.
-enum { THREADS_WITH_HEARTBEAT = 64, HEARTBEAT_NANOSECONDS = 50000000 };
 
 static void enlist(struct tare_thread *thread) {
     thread->link = &tare_threads;
@@ -75,8 +72,8 @@ static void open_record(struct tare_thread *thread, uint32_t reserved_number) {
     tare_slots_save(thread);
     thread->counters = tare_counters_open();
     thread->busy = (uintptr_t)__builtin_frame_address(0); // until its stream has started
-    if (thread->number < THREADS_WITH_HEARTBEAT)
-        tare_start_timer(thread, HEARTBEAT_NANOSECONDS);
+    thread->has_untimed_callers |= tare_lacks_probes;
+    tare_sampler_attach(thread);
 }
 
 static TARE_THREAD_LOCAL bool has_failed;
@@ -131,6 +128,7 @@ void tare_thread_stop(struct tare_thread *thread) {
         tare_record_stop(&visit);
         tare_store_what_waits(thread);
     }
+    tare_sampler_stop(thread);
     thread->busy = 0;
     thread->recording = false;
     thread->fast_limit = thread->call_limit = NULL;
@@ -158,7 +156,7 @@ static void end_thread(void *value) {
         thread->busy = 0;
     }
     tare_thread_stop(thread);
-    tare_stop_timer(thread);
+    tare_forget_places();
     sigset_t signals;
     tare_lock(&signals);
     if (thread->counters >= 0)
@@ -193,6 +191,7 @@ static void inherit_frames(struct tare_thread *thread, const struct tare_thread 
         thread->hooked_count = old->hooked_count;
     }
     thread->has_counted = old->has_counted;
+    thread->has_untimed_callers = old->has_untimed_callers;
 }
 
 void tare_thread_restart_in_child(bool is_late) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/fork.h"
+#include "record/sample/usage.h"
 #include "record/system.h"
 #include "spool/fold.h"
 
@@ -87,6 +88,7 @@ struct tare_thread {
 
     uint64_t own_ticks, reported_own_ticks; // spent in Tare; the net clock leaves them out
     uint64_t counted_calls;                 // since their cost was last reported
+    uint64_t counting_ticks;                // that samples have found in GCC's hooks since then
     uint32_t spot_cost, count_cost;         // shifted by TARE_COST_SHIFT
     struct tare_costs costs;
     uint64_t next_calibration;
@@ -95,14 +97,12 @@ struct tare_thread {
     long long own_counts[TARE_MAX_COUNTERS];
 
     // The default mode's.
-    bool has_counted, tried_sampling;
+    bool has_counted;
+    bool has_untimed_callers; // since it has counted, or since the program has no probes
     uint32_t counted_sites, spot_count;
     int64_t budget; // events
     uint64_t budget_time, random;
     struct tare_spot spots[TARE_MAX_SPOTS];
-    struct tare_sample *samples; // NULL if it is not sampled
-    uint64_t sample_count, samples_time;
-    long sleeps;
     struct tare_site *watched_sites;
     uint64_t next_watch;
 
@@ -121,10 +121,8 @@ struct tare_thread {
     _Atomic bool draining;
 
     struct tare_caller_cache *caller_cache;
-    uint64_t timer_nanoseconds; // 0 if none is wanted
-    int timer;
-    bool has_timer;
-    void *perf_event;
+    struct tare_schedule schedule;  // when its record started
+    uint64_t unstored_microseconds; // of samples that were left out of the timeline
     struct tare_visit own_work;
     bool has_last_operation;
     struct tare_operation last_operation;
@@ -167,7 +165,7 @@ static inline bool tare_claim(struct tare_thread *thread, uintptr_t stack_addres
     return true;
 }
 
-TARE_UNSANITIZED static inline uint64_t tare_random(struct tare_thread *thread) {
+static inline uint64_t tare_random(struct tare_thread *thread) {
     thread->random = thread->random * 6364136223846793005u + 1442695040888963407u;
     return thread->random >> 16;
 }

@@ -1,7 +1,7 @@
 // The format is DWARF call frame information, as the Linux Standard Base describes it for .eh_frame.
 #include "record/unwind.h"
-
-#include <string.h>
+#include "record/code.h"
+#include "spool/frame_index.h"
 
 #ifdef __x86_64__
 enum { STACK_POINTER = 7, FRAME_POINTER = 6 };
@@ -36,11 +36,7 @@ enum instruction {
     RESTORE = 0xc0,
 };
 
-// From libgcc. It takes no lock where the C library has _dl_find_object.
-struct eh_bases {
-    void *text, *data, *function;
-};
-const uint8_t *_Unwind_Find_FDE(void *address, struct eh_bases *bases);
+enum operation { DEREFERENCE = 0x06, FROM_FRAME_POINTER = 0x70 + FRAME_POINTER };
 
 struct reader {
     const uint8_t *next, *end;
@@ -51,12 +47,13 @@ struct machine {
     uintptr_t address, wanted;
     struct tare_unwind_rule rule, initial, remembered[8];
     unsigned remembered_count;
+    bool is_signal;
 };
 
 static uint32_t read_fixed(struct reader *reader, size_t size) {
     uint32_t value = 0;
-    memcpy(&value, reader->next, size);
-    reader->next += size;
+    for (size_t i = 0; i < size; i++)
+        value |= (uint32_t)*reader->next++ << 8 * i;
     return value;
 }
 
@@ -101,6 +98,25 @@ static void set_base(struct machine *machine, int64_t base) {
                                                  : TARE_BASE_UNKNOWN;
 }
 
+// Knows the two expressions with which GCC realigns the stack.
+static bool evaluate(struct machine *machine, struct reader *code, int64_t saved_register) {
+    const int64_t length = read_number(code, false);
+    struct reader expression = {code->next, code->next + length};
+    code->next = expression.end;
+    const bool is_near = length > 1 && *expression.next++ == FROM_FRAME_POINTER;
+    const int64_t offset = is_near ? read_number(&expression, true) : 0;
+    if (saved_register < 0) {
+        const bool is_saved =
+            is_near && expression.next + 1 == expression.end && *expression.next == DEREFERENCE;
+        machine->rule.base = is_saved ? TARE_BASE_SAVED : TARE_BASE_UNKNOWN;
+        machine->rule.offset = (int32_t)offset;
+    } else if (saved_register == FRAME_POINTER) {
+        machine->rule.frame_pointer = TARE_AT_FRAME_POINTER;
+        return is_near && offset == 0;
+    }
+    return saved_register != machine->return_register;
+}
+
 // False for an instruction that compilers do not use for ordinary functions.
 static bool execute(struct machine *machine, struct reader *code) {
     const uint8_t byte = *code->next++, instruction = byte & 0xc0 ? byte & 0xc0 : byte;
@@ -140,6 +156,9 @@ static bool execute(struct machine *machine, struct reader *code) {
         read_number(code, false);
         return instruction == ARGUMENTS_SIZE ||
                (operand != machine->return_register && operand != FRAME_POINTER);
+    case DEFINE_BASE_EXPRESSION:
+    case EXPRESSION:
+        return evaluate(machine, code, instruction == EXPRESSION ? operand : -1);
     case REMEMBER_STATE:
         machine->remembered[machine->remembered_count++ % 8] = machine->rule;
         return true;
@@ -177,7 +196,8 @@ static size_t read_common(struct machine *machine, struct reader *common, const 
     common->next += 4;
     const uint32_t version = read_fixed(common, 1);
     *augmentation = (const char *)common->next;
-    common->next += strlen(*augmentation) + 1;
+    while (read_fixed(common, 1))
+        machine->is_signal |= common->next[-1] == 'S';
     machine->code_factor = read_number(common, false);
     machine->data_factor = read_number(common, true);
     machine->return_register = version == 1 ? read_fixed(common, 1) : read_number(common, false);
@@ -195,19 +215,31 @@ static size_t read_common(struct machine *machine, struct reader *common, const 
 }
 
 struct tare_unwind_rule tare_unwind_rule(uintptr_t address, uintptr_t *function_start) {
-    struct eh_bases bases;
-    const uint8_t *entry = _Unwind_Find_FDE((void *)address, &bases);
-    *function_start = entry ? (uintptr_t)bases.function : 0;
-    if (!entry)
+    struct tare_segment code;
+    const ElfW(Phdr) *index =
+        tare_find_code(address, &code) ? tare_code_header(&code, PT_GNU_EH_FRAME) : NULL;
+    const uintptr_t header = index ? code.base + index->p_vaddr : 0;
+    const struct tare_indexed_function *function =
+        index ? tare_find_indexed((const void *)header, index->p_memsz, (int64_t)(address - header)) : NULL;
+    *function_start = 0;
+    if (!function)
         return (struct tare_unwind_rule){0};
+    const uint8_t *entry = (const uint8_t *)header + function->entry;
     struct reader own = open_entry(entry);
     struct reader common = open_entry(entry + 4 - read_fixed(&own, 4));
-    struct machine machine = {.address = *function_start, .wanted = address};
+    struct machine machine = {.address = header + (uintptr_t)(intptr_t)function->start, .wanted = address};
     const char *augmentation;
-    own.next += 2 * read_common(&machine, &common, &augmentation);
+    const size_t size = read_common(&machine, &common, &augmentation);
+    struct reader length = {own.next + size, own.end};
+    if (address - machine.address >= read_fixed(&length, size < 4 ? size : 4))
+        return (struct tare_unwind_rule){0};
+    *function_start = machine.address;
+    if (machine.is_signal)
+        return (struct tare_unwind_rule){.base = TARE_BASE_SIGNAL};
+    own.next += 2 * size;
     if (*augmentation == 'z') {
-        const int64_t length = read_number(&own, false);
-        own.next += length;
+        const int64_t skipped = read_number(&own, false);
+        own.next += skipped;
     }
     const bool understood = run(&machine, &common);
     machine.initial = machine.rule;
@@ -215,12 +247,23 @@ struct tare_unwind_rule tare_unwind_rule(uintptr_t address, uintptr_t *function_
 }
 
 uintptr_t tare_call_target(uintptr_t return_address) {
-    int32_t last;
-    memcpy(&last, (const char *)return_address - 4, sizeof last);
+    const int32_t last = (int32_t)read_fixed(&(struct reader){(const uint8_t *)return_address - 4, NULL}, 4);
 #ifdef __x86_64__
     return *((const uint8_t *)return_address - 5) == 0xe8 ? return_address + (uintptr_t)(intptr_t)last : 0;
 #else
     const int32_t distance = (int32_t)((uint32_t)last << 6) >> 4;
     return (uint32_t)last >> 26 == 0x25 ? return_address - 4 + (uintptr_t)(intptr_t)distance : 0;
+#endif
+}
+
+bool tare_follows_indirect_call(uintptr_t return_address) {
+#ifdef __x86_64__
+    const uint8_t *end = (const uint8_t *)return_address;
+    for (int length = 2; length <= 7; length++) // of FF /2, with its address
+        if (length != 5 && end[-length] == 0xff && (end[1 - length] & 0x38) == 0x10)
+            return true;
+    return false;
+#else
+    return (((const uint32_t *)return_address)[-1] & 0xfefff000) == 0xd63f0000; // blr and its kin
 #endif
 }

@@ -8,7 +8,7 @@
 #include <stddef.h>
 
 #define TARE_SPOOL_MAGIC "TARESPL"
-#define TARE_SPOOL_VERSION 2u
+#define TARE_SPOOL_VERSION 3u // 2 lacks the stacks, and has TARE_CODE_SAMPLE instead
 #define TARE_PROFILE_FILE "profile.jsonl"
 #define TARE_UNKNOWN_CALLERS_NAME "(unknown callers)"
 
@@ -38,7 +38,10 @@ enum {
     X(UPC, "upc", UPC)                                                                                       \
     X(CUDA, "cuda", CUDA)                                                                                    \
     X(IO, "io", NONE)                                                                                        \
-    X(OTHER, "other", UNKNOWN) /* from another tool's archive */
+    X(CALLERS, "callers", SAMPLING) /* of a library call, in a program without probes */                     \
+    X(SAMPLED, "sampled", SAMPLING) /* a function that only samples have seen */                             \
+    X(SYSTEM, "system", SAMPLING)   /* in the kernel, or off the CPU */                                      \
+    X(OTHER, "other", UNKNOWN)      /* from another tool's archive */
 
 enum {
     TARE_REGION_LAST_COMPILED = TARE_REGION_LOOP,
@@ -127,6 +130,8 @@ enum tare_mode { TARE_MODE_AUTO, TARE_MODE_FULL, TARE_MODE_PROFILE, TARE_MODE_OF
       "child-PID. Forks")                                                                                    \
     X(CHILD_TIME, "child_time",                                                                              \
       "Processes that the program started are not in this report. Milliseconds of their CPU time")           \
+    X(LOST_SAMPLES, "lost_samples",                                                                          \
+      "Estimated times are rough. Processes that could not store all their samples")                         \
     X(UNDESCRIBED_CALLS, "undescribed_calls",                                                                \
       "The traffic and the waits of calls that are newer than Tare's description of their library are "      \
       "missing. Such calls")
@@ -177,6 +182,7 @@ enum tare_definition_type {
     TARE_DEFINES_UNIT,  // a table, then the number of each of its regions: TARE_NONE if the filter dropped it
     TARE_DEFINES_SCOPE, // a tare_scope_entry, its ranges, its name
     TARE_DEFINES_MEMBER, // a tare_member_entry
+    TARE_DEFINES_MODULE, // the name of the file that holds the code of the following units; may be empty
 };
 
 struct tare_definition {
@@ -222,6 +228,10 @@ struct tare_thread_file {
     uint32_t is_device;
     uint32_t sample_nanoseconds; // of CPU time for each sample; 0 means TARE_SAMPLE_NANOSECONDS
     char name[32];               // may be empty
+    // Spool 2 ends here. The file `samples-N` has `samples_stored` of the first `samples_drained`.
+    uint64_t sampler; // names the thread in the stacks
+    uint64_t cpu_nanoseconds, system_nanoseconds, preempted_nanoseconds;
+    uint64_t samples_written, samples_drained, samples_stored;
 };
 
 // Precedes each block of slots.
@@ -272,7 +282,7 @@ enum tare_code {
 };
 
 static_assert(TARE_INCIDENT_COUNT <= 31 && sizeof(struct tare_block) == sizeof(struct tare_probe) &&
-                  sizeof(struct tare_process_file) == 8920 && sizeof(struct tare_thread_file) == 80,
+                  sizeof(struct tare_process_file) == 8920 && sizeof(struct tare_thread_file) == 136,
               "a change of layout needs a new TARE_SPOOL_VERSION");
 
 // The parts of a table.
@@ -281,6 +291,7 @@ struct tare_table_parts {
     const struct tare_chain *chains;
     const struct tare_region_entry *regions;
     const struct tare_loop_entry *loops;
+    const struct tare_loop_extent *extents; // NULL in a table without them
     const uint32_t *probes;
     const char *strings;
 };
@@ -291,7 +302,9 @@ static inline struct tare_table_parts tare_table_parts(const struct tare_table *
     parts.chains = (const void *)(parts.terms + table->term_count);
     parts.regions = (const void *)(parts.chains + table->chain_count);
     parts.loops = (const void *)(parts.regions + table->region_count);
-    parts.probes = (const void *)(parts.loops + table->loop_count);
+    parts.extents = table->has_extents ? (const void *)(parts.loops + table->loop_count) : NULL;
+    parts.probes = parts.extents ? (const void *)(parts.extents + table->loop_count)
+                                 : (const void *)(parts.loops + table->loop_count);
     parts.strings = (const void *)(parts.probes + table->probe_count);
     return parts;
 }

@@ -66,7 +66,9 @@
     X(PROBE, "tare: probe", LATE)       /* saw a message with the tag `id` and left it */                    \
     X(POLLED, "tare: polled", EARLY)    /* in vain, for `id` nanoseconds since the last of these */          \
     X(CALL_SITE, "tare: call site",                                                                          \
-      EARLY) /* `id` is that of this call, and the thread's next of its region */
+      EARLY)                         /* `id` is that of this call, and the thread's next of its region */    \
+    X(SAMPLE, "tare: sample", EARLY) /* only in archives: `id` is microseconds << 32 | a row of the stacks   \
+                                      */
 
 enum tare_operation_kind {
 #define X(identifier, ...) TARE_##identifier,

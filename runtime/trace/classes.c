@@ -57,6 +57,9 @@ uint32_t tare_region_class_of(const struct tare_region *region) {
     case TARE_REGION_FUNCTION:
     case TARE_REGION_LOOP:
     case TARE_REGION_USER:
+    case TARE_REGION_CALLERS:
+    case TARE_REGION_SAMPLED:
+    case TARE_REGION_SYSTEM:
     case TARE_REGION_OTHER:
         return TARE_CLASS_WORK;
     default:

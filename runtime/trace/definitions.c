@@ -20,6 +20,8 @@ uint32_t tare_find_name(const char *const *names, const char *name, uint32_t unk
 uint32_t tare_region_kind_of(uint32_t paradigm, uint32_t role) {
     if (role == OTF2_REGION_ROLE_FILE_IO || role == OTF2_REGION_ROLE_FILE_IO_METADATA)
         return paradigm == OTF2_PARADIGM_MPI ? TARE_REGION_MPI : TARE_REGION_IO;
+    if (paradigm == OTF2_PARADIGM_SAMPLING)
+        return role == OTF2_REGION_ROLE_WRAPPER ? TARE_REGION_CALLERS : TARE_REGION_SAMPLED;
     if (paradigm == OTF2_PARADIGM_COMPILER && role == OTF2_REGION_ROLE_LOOP)
         return TARE_REGION_LOOP;
     uint32_t kind = 0;
@@ -87,18 +89,28 @@ uint32_t tare_add_region(struct tare_definitions *definitions, struct tare_regio
     region.name = tare_intern(region.name);
     region.linker_name = tare_intern(region.linker_name);
     region.file = tare_intern(region.file);
+    region.module = tare_intern(region.module);
     if (!region.role)
-        region.role = region.kind == TARE_REGION_FUNCTION ? OTF2_REGION_ROLE_FUNCTION
-                      : region.kind == TARE_REGION_LOOP   ? OTF2_REGION_ROLE_LOOP
-                      : region.kind == TARE_REGION_USER   ? OTF2_REGION_ROLE_CODE
-                                                          : OTF2_REGION_ROLE_ARTIFICIAL;
+        region.role = region.kind == TARE_REGION_FUNCTION || region.kind == TARE_REGION_SAMPLED
+                          ? OTF2_REGION_ROLE_FUNCTION
+                      : region.kind == TARE_REGION_LOOP ? OTF2_REGION_ROLE_LOOP
+                      : region.kind == TARE_REGION_USER ? OTF2_REGION_ROLE_CODE
+                                                        : OTF2_REGION_ROLE_ARTIFICIAL;
     if (region.class == TARE_CLASS_UNSET || region.class >= TARE_CLASS_COUNT)
         region.class = tare_region_class_of(&region);
     // Interned strings are equal if their addresses are. What the user named is known by its name alone.
-    const bool named = region.kind == TARE_REGION_USER || region.kind == TARE_REGION_NAME;
-    return add(definitions, definitions->regions, &region,
-               g_strdup_printf("%u %p %p %p %u", region.kind, (void *)region.name, (void *)region.linker_name,
-                               named ? NULL : (void *)region.file, named ? 0 : region.line));
+    // Parts of a sampled function have lines of their own, and the archive has no modules.
+    const bool named = region.kind == TARE_REGION_USER || region.kind == TARE_REGION_NAME,
+               sampled = region.kind == TARE_REGION_SAMPLED;
+    const uint32_t number =
+        add(definitions, definitions->regions, &region,
+            g_strdup_printf("%u %p %p %p %u %p", region.kind, (void *)region.name, (void *)region.linker_name,
+                            named ? NULL : (void *)region.file, named || sampled ? 0 : region.line,
+                            sampled ? (void *)region.module : NULL));
+    struct tare_region *known = &g_array_index(definitions->regions, struct tare_region, number);
+    known->module = *known->module ? known->module : region.module;
+    known->line = sampled ? MIN(known->line, region.line) : known->line;
+    return number;
 }
 
 void tare_add_unknown_callers(struct tare_definitions *definitions) {

@@ -9,8 +9,9 @@
 struct tare_region {
     const char *name, *linker_name, *file;
     uint32_t line, kind;
-    uint32_t role;  // an OTF2_RegionRole
-    uint32_t class; // a tare_region_class; tare_add_region fills it in if it is unset
+    uint32_t role;      // an OTF2_RegionRole
+    uint32_t class;     // a tare_region_class; tare_add_region fills it in if it is unset
+    const char *module; // the name of its program's or library's file; empty if that is not known
 };
 
 // The user's own code, whether in a function or in the body of a construct.
@@ -27,6 +28,7 @@ struct tare_loop {
     uint32_t region;
     const char *file;
     uint32_t line, ordinal;
+    struct tare_loop_extent extent; // zero if it is not known
 };
 
 // A communicator, team, group, window or file.

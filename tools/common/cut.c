@@ -1,5 +1,6 @@
 #include "common/cut.h"
 #include "common/import.h"
+#include "trace/finish/finish.h"
 
 enum { MOST_HELD = 1 << 16 };
 
@@ -247,6 +248,7 @@ Cut *open_cut(const char *name, const struct selection *selection) {
         survey_location(cut, surveyed, *location);
     settle_partners(&cut->partners, cut->to != UINT64_MAX);
     archive->program = surveyed->program;
+    cut->has_samples = surveyed->has_samples;
     close_archive(surveyed);
     return cut;
 }
@@ -255,12 +257,60 @@ static void fold_event(void *import, const struct tare_event *event, G_GNUC_UNUS
     import_event(import, event);
 }
 
+// The profile of the whole run has the stacks that the trace's samples name.
+struct whole_run {
+    struct tare_run_profile *run;
+    GHashTable *threads; // by rank and thread
+};
+
+static void keep_run(void *whole, struct tare_run_profile *run) {
+    ((struct whole_run *)whole)->run = run;
+}
+
+static void keep_thread(void *whole, struct tare_thread_profile *thread) {
+    tare_call_tree_clear(&thread->tree);
+    TARE_FOR_EACH (struct tare_stack_row, row, thread->stacks)
+        row->seconds = 0;
+    g_hash_table_insert(((struct whole_run *)whole)->threads, tare_pair(thread->rank, thread->thread),
+                        thread);
+}
+
+static void drop_process(G_GNUC_UNUSED void *whole, struct tare_process_profile *process) {
+    tare_process_profile_free(process);
+}
+
+static void add_samples(const Cut *cut, const GArray *samples, GArray *rows) {
+    TARE_FOR_EACH (const struct tare_sample, sample, samples) {
+        const double length = 1e-6 * sample->microseconds, rate = cut->archive->ticks_per_second,
+                     after = sample->time > cut->to ? (double)(sample->time - cut->to) / rate : 0,
+                     inside = sample->time > cut->from
+                                  ? MIN((double)(sample->time - cut->from) / rate, length)
+                                  : 0;
+        if (sample->leaf - 1 < rows->len)
+            g_array_index(rows, struct tare_stack_row, sample->leaf - 1).seconds += MAX(inside - after, 0);
+    }
+}
+
 void import_cut(Summary *summary) {
     Cut *cut = open_cut(summary->source.name, summary->selection);
+    g_autoptr(GHashTable) threads = tare_pair_table_new((GDestroyNotify)tare_thread_profile_free);
+    struct whole_run whole = {NULL, threads};
+    const struct tare_profile_sink sink = {keep_run, keep_thread, drop_process, &whole,
+                                           .definitions = &cut->archive->definitions};
+    if (summary->source.directory && cut->has_samples) {
+        MUST(tare_run_read_profile(summary->source.directory, sink, &failure));
+        struct tare_run_profile *run = tare_run_profile_new(&cut->archive->definitions);
+        g_array_append_vals(run->frames, whole.run->frames->data, whole.run->frames->len);
+        add_run(summary, run);
+    }
     describe_archive(summary, cut->archive);
-    TARE_FOR_EACH (const uint32_t, location, cut->locations) {
-        struct import import = begin_import(summary, cut->archive, *location);
-        walk_cut(cut, *location, fold_event, &import);
+    TARE_FOR_EACH (const uint32_t, index, cut->locations) {
+        struct tare_archive_location *location = tare_archive_location(cut->archive, *index);
+        struct import import = begin_import(summary, cut->archive, *index);
+        g_autoptr(GArray) samples = location->samples = NEW_ROWS(struct tare_sample);
+        walk_cut(cut, *index, fold_event, &import);
+        if ((import.sampled = g_hash_table_lookup(threads, tare_pair(location->rank, location->thread))))
+            add_samples(cut, samples, import.sampled->stacks);
         end_import(&import);
     }
 }

@@ -12,6 +12,7 @@ typedef struct {
     GArray *locations; // the numbers of those that are selected
     uint64_t from, to;
     bool is_for_otf2; // the caller sets this, if switches of tasks need no enters and leaves
+    bool has_samples;
     bool *uses_scope; // by its number
     struct partners partners;
 } Cut;

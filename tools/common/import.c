@@ -13,7 +13,7 @@ void describe_archive(Summary *summary, const struct tare_archive *archive) {
 struct import begin_import(Summary *summary, const struct tare_archive *archive, uint32_t location) {
     return (struct import){
         summary, tare_archive_location(archive, location),
-        tare_builder_new(&archive->definitions, archive->ticks_per_second, archive->origin)};
+        .builder = tare_builder_new(&archive->definitions, archive->ticks_per_second, archive->origin)};
 }
 
 void import_event(void *import, const struct tare_event *event) {
@@ -33,11 +33,25 @@ void import_event(void *import, const struct tare_event *event) {
     }
 }
 
+// The CPU times are known only for the thread's whole life.
+static void take_over_samples(struct tare_thread_profile *thread, const struct tare_thread_profile *whole) {
+    const double part = whole->raw_length > 0 ? thread->raw_length / whole->raw_length : 0;
+    g_array_append_vals(thread->stacks, whole->stacks->data, whole->stacks->len);
+    thread->sampled = whole->sampled;
+    thread->sample_time = whole->sample_time;
+    thread->cpu = part * whole->cpu;
+    thread->system = part * whole->system;
+    thread->preempted = part * whole->preempted;
+}
+
 void end_import(const struct import *import) {
     const struct tare_archive_location *location = import->location;
     tare_builder_end_events(import->builder);
-    add_thread(import->summary, tare_builder_finish(import->builder, NULL, location->rank, location->thread,
-                                                    location->name, location->is_device));
+    struct tare_thread_profile *thread = tare_builder_finish(
+        import->builder, NULL, location->rank, location->thread, location->name, location->is_device);
+    if (import->sampled)
+        take_over_samples(thread, import->sampled);
+    add_thread(import->summary, thread);
     tare_builder_free(import->builder);
     if (location->thread == 0) {
         struct tare_process_profile *process = tare_process_profile_new();

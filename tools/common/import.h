@@ -9,6 +9,7 @@ struct import {
     Summary *summary;
     const struct tare_archive_location *location;
     struct tare_builder *builder;
+    struct tare_thread_profile *sampled; // the caller may set this, to a thread whose stacks it is to get
 };
 
 // Call this before the events are read, and again after them, which name the program.

@@ -24,9 +24,11 @@ static bool parse_seconds(char *text, double *seconds) {
     return (!*end || g_str_equal(end, "s")) && *seconds >= 0;
 }
 
-const struct selection *parse_selection(const char *ranks, const char *time) {
+const struct selection *parse_selection(const struct selection_options *options) {
+    const char *ranks = options->ranks, *time = options->time;
     struct selection *selection =
-        NEW(struct selection, ranks ? parse_ranks(ranks) : NULL, time != NULL, 0, INFINITY);
+        NEW(struct selection, ranks ? parse_ranks(ranks) : NULL, time != NULL, 0, INFINITY, options->under,
+            options->skips_startup, options->folds_libraries);
     char **ends = g_strsplit(time ? time : ":", ":", 2);
     if (g_strv_length(ends) != 2 || !parse_seconds(ends[0], &selection->from) ||
         !parse_seconds(ends[1], &selection->to) || selection->from >= selection->to)

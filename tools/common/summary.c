@@ -1,6 +1,9 @@
 #include "common/summary.h"
 #include "common/cut.h"
+#include "common/focus.h"
 #include "common/import.h"
+#include "common/lines.h"
+#include "common/samples.h"
 #include "trace/finish/finish.h"
 
 const struct tare_region no_region = {.name = "", .linker_name = "", .file = ""};
@@ -10,16 +13,21 @@ Summary *new_summary(Run run, const struct selection *selection) {
     return NEW(Summary, run, selection ? selection : &everything, .threads = NEW_ROWS(struct thread_totals),
                NEW_ROWS(struct tare_value), NEW_ROWS(struct route), NEW_ROWS(struct tare_parameter),
                g_ptr_array_new_with_free_func((GDestroyNotify)tare_process_profile_free),
-               .index = new_row_index());
+               .index = new_row_index(), NEW_ROWS(struct line_totals), NEW_ROWS(struct library_call),
+               new_samples(), .touched = NEW_ROWS(uint32_t));
 }
 
 void free_summary(Summary *summary) {
     g_clear_pointer(&summary->run, tare_run_profile_free);
     tare_call_tree_clear(&summary->tree);
-    TARE_FOR_EACH (struct thread_totals, thread, summary->threads)
+    TARE_FOR_EACH (struct thread_totals, thread, summary->threads) {
         tare_thread_profile_free(thread->facts);
-    GArray *arrays[] = {summary->regions, summary->threads, summary->values, summary->routes,
-                        summary->parameters};
+        g_clear_pointer(&thread->stacks, g_array_unref);
+    }
+    free_samples(summary->samples);
+    g_clear_pointer(&summary->loop_index, free_loop_index);
+    GArray *arrays[] = {summary->regions,    summary->threads, summary->values,        summary->routes,
+                        summary->parameters, summary->lines,   summary->library_calls, summary->touched};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_clear_pointer(&arrays[i], g_array_unref);
     g_ptr_array_unref(summary->processes);
@@ -37,9 +45,11 @@ void add_run(void *context, struct tare_run_profile *run) {
     summary->regions = g_array_new(
         false, true, (guint)(sizeof(struct region_totals) + counters * sizeof(struct tare_amount)));
     summary->loops = g_new0(struct loop_totals, run->definitions.loops->len);
+    summary->loop_index = index_loops(&run->definitions);
+    prepare_call_paths(summary);
 }
 
-// Reading an archive may define more of them.
+// Reading an archive, and placing samples, may define more of them.
 static void add_regions(Summary *summary) {
     const uint32_t known = summary->regions->len;
     g_array_set_size(summary->regions, summary->definitions.regions->len);
@@ -47,21 +57,38 @@ static void add_regions(Summary *summary) {
         totals_of(summary, i)->counted_from = INFINITY;
 }
 
+void add_to_thread(Summary *summary, struct thread_totals *thread, uint32_t path, double seconds) {
+    const struct tare_region *region = region_of(summary, path);
+    add_regions(summary);
+    totals_of(summary, path_at(summary, path)->region)->on_this_thread += seconds;
+    g_array_append_val(summary->touched, path_at(summary, path)->region);
+    thread->by_kind[tare_is_work(region) && region->kind != TARE_REGION_OTHER ? TARE_REGION_USER
+                                                                              : region->kind] += seconds;
+}
+
 static void take_tree(Summary *summary, struct thread_totals *thread) {
     const struct tare_call_tree *tree = &thread->facts->tree;
-    tare_merge_call_tree(&summary->tree, tree);
+    g_autofree uint32_t *in_sum = g_new0(uint32_t, tree->paths->len);
     for (uint32_t i = 1; i < tree->paths->len; i++) {
         const struct tare_call_path *path = tare_path(tree, i);
-        const struct tare_region *region = tare_region(&summary->definitions, path->region);
-        struct region_totals *totals = totals_of(summary, path->region);
-        totals->on_this_thread += path->totals.time.exclusive;
-        totals->most_on_a_thread = MAX(totals->most_on_a_thread, totals->on_this_thread);
-        totals->seen = true;
-        const bool is_own = is_users(region) || region->class == TARE_CLASS_BODY;
-        thread->by_kind[is_own ? TARE_REGION_USER : region->kind] += path->totals.time.exclusive;
+        const uint32_t kind = tare_region(&summary->definitions, path->region)->kind;
+        const bool implies_callers = (kind == TARE_REGION_CALLERS && summary->run->frames->len) ||
+                                     (kind == TARE_REGION_LOOP && !path->recursive);
+        in_sum[i] = implies_callers ? place_timed_region(summary, in_sum[path->parent], path->region)
+                                    : tare_obtain_path(&summary->tree, in_sum[path->parent], path->region,
+                                                       path->recursive);
+        if (!in_sum[i])
+            continue;
+        tare_add_path_totals(&summary->tree, in_sum[i], &path->totals);
+        add_to_thread(summary, thread, in_sum[i], path->totals.time.exclusive);
     }
-    for (uint32_t i = 1; i < tree->paths->len; i++)
-        totals_of(summary, tare_path(tree, i)->region)->on_this_thread = 0;
+    share_out_thread(summary, thread, in_sum);
+    TARE_FOR_EACH (const uint32_t, region, summary->touched) {
+        struct region_totals *totals = totals_of(summary, *region);
+        totals->most_on_a_thread = MAX(totals->most_on_a_thread, totals->on_this_thread);
+        totals->on_this_thread = 0;
+    }
+    summary->touched->len = 0;
 }
 
 static void take_counts(Summary *summary, const struct tare_thread_profile *thread) {
@@ -70,7 +97,7 @@ static void take_counts(Summary *summary, const struct tare_thread_profile *thre
         region->totals.calls += count->calls;
         region->totals.timed_calls += count->timed_calls;
         region->counted_from = MIN(region->counted_from, MAX(count->counted_from, 0));
-        region->seen = true;
+        region->seen |= tare_region(&summary->definitions, count->region)->kind != TARE_REGION_CALLERS;
     }
     TARE_FOR_EACH (const struct tare_loop_count, count, thread->loops) {
         summary->loops[count->loop].entries += count->entries;
@@ -121,7 +148,8 @@ void add_thread(void *context, struct tare_thread_profile *thread) {
     g_array_append_val(summary->threads, totals);
     summary->sample_time =
         MAX(summary->sample_time, MAX(thread->sample_time, 1e-9 * TARE_SAMPLE_NANOSECONDS));
-    GArray *summed[] = {thread->tree.paths, thread->calls, thread->loops, thread->values, thread->traffic};
+    GArray *summed[] = {thread->tree.paths, thread->calls,   thread->loops,
+                        thread->values,     thread->traffic, thread->stacks};
     for (size_t i = 0; i < G_N_ELEMENTS(summed); i++)
         g_free(g_array_steal(summed[i], NULL));
 }
@@ -144,6 +172,12 @@ struct place place_of_loop(const struct tare_definitions *definitions, uint32_t 
 
 json_t *describe_place(const char *key, struct place place) {
     return JSON_OBJECT(MEMBER(key, place.function), MEMBER("file", place.file), MEMBER("line", place.line));
+}
+
+const char *module_of(const Summary *summary, const struct tare_region *region) {
+    const bool is_in_program =
+        !*region->module && !summary->run->is_archive && tare_is_work(region) && !is_only_sampled(region);
+    return is_in_program ? tare_intern(basename(summary->run->program)) : region->module;
 }
 
 const struct tare_region *caller_of(const Summary *summary, uint32_t path) {
@@ -182,6 +216,14 @@ static void add_up_regions(Summary *summary) {
         tare_add_exclusive(totals, &path->totals, tree->counter_count);
         if (open[path->region]++ == 0)
             tare_add_inclusive(totals, &path->totals, tree->counter_count);
+        totals_of(summary, path->region)->seen = true;
+    }
+    // Time that was shared out after the threads, or that lies outside the focus, is not in this.
+    for (uint32_t i = 0; i < summary->definitions.regions->len; i++) {
+        struct region_totals *region = totals_of(summary, i);
+        const double total = region->totals.time.exclusive;
+        region->most_on_a_thread =
+            CLAMP(region->most_on_a_thread, total / MAX(summary->threads->len, 1), total);
     }
 }
 
@@ -189,6 +231,11 @@ static int by_rank_and_thread(const void *a, const void *b) {
     const struct tare_thread_profile *left = ((const struct thread_totals *)a)->facts,
                                      *right = ((const struct thread_totals *)b)->facts;
     return TARE_COMPARE(left->rank, right->rank) ?: TARE_COMPARE(left->thread, right->thread);
+}
+
+const struct thread_totals *find_thread(const Summary *summary, uint32_t rank, uint32_t thread) {
+    const struct thread_totals wanted = {.facts = &(struct tare_thread_profile){rank, .thread = thread}};
+    return bsearch(&wanted, summary->threads->data, summary->threads->len, sizeof wanted, by_rank_and_thread);
 }
 
 static int by_falling_bytes(const void *a, const void *b) {
@@ -217,12 +264,15 @@ static bool read_records(Summary *summary, bool in_outline, GError **error) {
         import_cut(summary);
         return true;
     }
-    const struct tare_profile_sink sink = {add_run, add_thread, add_process, summary, in_outline};
+    const struct tare_profile_sink sink = {add_run, add_thread, add_process,
+                                           summary, in_outline, summary->shared_definitions};
     return summary->source.directory ? tare_run_read_profile(summary->source.directory, sink, error)
                                      : import_archive(summary, error);
 }
 
 bool read_summary(Summary *summary, bool in_outline, GError **error) {
+    if (summary->is_read)
+        return true;
     if (!summary->run && !read_records(summary, in_outline, error))
         return false;
     if (summary->selection->ranks && !summary->threads->len)
@@ -236,10 +286,14 @@ bool read_summary(Summary *summary, bool in_outline, GError **error) {
         g_ptr_array_set_size(summary->definitions.counters, 0);
     g_array_sort(summary->threads, by_rank_and_thread);
     g_array_sort(summary->routes, by_falling_bytes);
+    share_out_unsampled(summary);
+    if (summary->selection->under || summary->selection->skips_startup)
+        narrow_summary(summary);
+    add_up_lines(summary);
     tare_link_call_tree(&summary->tree);
     add_up_regions(summary);
     measure_runtime(summary);
-    return true;
+    return summary->is_read = true;
 }
 
 Summary *load_summary(const char *name, const struct selection *selection) {

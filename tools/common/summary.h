@@ -14,6 +14,7 @@ struct region_totals {
 
 struct loop_totals {
     uint64_t entries, iterations;
+    struct tare_amount time;
 };
 
 // All the traffic of one way from one rank to another.
@@ -25,11 +26,13 @@ struct route {
 struct thread_totals {
     struct tare_thread_profile *facts;      // without its tree and its counts, which have gone into the sums
     double by_kind[TARE_REGION_KIND_COUNT]; // exclusive; all of the user's code is under TARE_REGION_USER
+    GArray *stacks; // the number of the sampled stack for each of its rows, or 0; may be NULL
 };
 
 typedef struct {
     Run source;
     const struct selection *selection;
+    struct tare_definitions *shared_definitions; // if set before it is read, the run's are added to these
     struct tare_run_profile *run;
     struct tare_definitions definitions; // the run's
     struct tare_call_tree tree;
@@ -41,6 +44,12 @@ typedef struct {
     double runtime, raw_runtime;
     double sample_time; // that one sample stands for
     GHashTable *index;  // of the values, routes and parameters
+    GArray *lines, *library_calls;
+    struct samples *samples;
+    double sample_count;
+    struct loop_index *loop_index;
+    GArray *touched; // the regions of the thread that is being added
+    bool is_read;
 } Summary;
 
 // It is empty. `selection` may be NULL.
@@ -49,6 +58,10 @@ Summary *new_summary(Run run, const struct selection *selection);
 void add_run(void *summary, struct tare_run_profile *run);
 void add_thread(void *summary, struct tare_thread_profile *thread);
 void add_process(void *summary, struct tare_process_profile *process);
+// While a thread is added: it has spent so much more time in a path.
+void add_to_thread(Summary *summary, struct thread_totals *thread, uint32_t path, double seconds);
+// NULL if there is none. The summary must have been read.
+const struct thread_totals *find_thread(const Summary *summary, uint32_t rank, uint32_t thread);
 // Reads the run, unless its records have been added, and sums up. An outline has only the facts of the run,
 // and the lives of its threads.
 bool read_summary(Summary *summary, bool in_outline, GError **error);
@@ -80,9 +93,18 @@ static inline double total_time(const Summary *summary) {
     return path_at(summary, 0)->totals.time.inclusive;
 }
 
-static inline bool is_users(const struct tare_region *region) {
-    return region->kind <= TARE_REGION_USER;
+// Nothing has counted its calls.
+static inline bool is_only_sampled(const struct tare_region *region) {
+    return region->kind == TARE_REGION_SAMPLED || region->kind == TARE_REGION_SYSTEM;
 }
+
+static inline bool is_users(const struct tare_region *region) {
+    return region->kind <= TARE_REGION_USER || region->kind == TARE_REGION_CALLERS ||
+           region->kind == TARE_REGION_SAMPLED;
+}
+
+// The file name of its program or library; empty if that is not known.
+const char *module_of(const Summary *summary, const struct tare_region *region);
 
 // A line of source, and the function that it is in. Its texts are interned.
 struct place {

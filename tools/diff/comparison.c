@@ -43,7 +43,7 @@ static void choose_ranks(const char *ranks[SIDES], const char *name) {
     if (!ranks[A] && !ranks[B])
         ranks[B] = format("%u", busiest_rank(summary));
     const enum side missing = ranks[A] ? B : A;
-    const struct selection *given = parse_selection(ranks[!missing], NULL);
+    const struct selection *given = parse_selection(&(struct selection_options){.ranks = ranks[!missing]});
     GArray *others = NEW_ROWS(uint32_t);
     for (uint32_t rank = 0; rank < summary->processes->len; rank++)
         if (!selects_rank(given, rank))
@@ -63,7 +63,8 @@ void load_comparison(Comparison *comparison, char **operands, const char *ranks,
     if (within_run && !(ranks && against))
         choose_ranks(comparison->ranks, g_array_index(names[A], char *, 0));
     for (enum side side = A; side < SIDES; side++) {
-        const struct selection *selection = parse_selection(comparison->ranks[side], NULL);
+        const struct selection *selection =
+            parse_selection(&(struct selection_options){.ranks = comparison->ranks[side]});
         TARE_FOR_EACH (const char *, name, names[within_run ? A : side]) {
             Summary *summary = load_summary(*name, selection);
             const uint32_t count = MAX(summary->processes->len, 1);

@@ -9,6 +9,7 @@ struct export {
     const char *path;  // of --output, or NULL
     const char *table; // of --table, or NULL
     FILE *file;        // unless the format is a folder
+    bool with_samples;
 };
 
 typedef void exporter(const struct export *request);

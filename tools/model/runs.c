@@ -38,6 +38,8 @@ static void take_paths(const struct reader *reader, const Summary *summary) {
         const double total = whole->totals.time.exclusive,
                      busiest = total > 0 ? whole->most_on_a_thread / total : 0;
         measure(reader, names[index], "time", place, path->totals.time.exclusive * busiest);
+        if (is_only_sampled(region_of(summary, index)))
+            continue;
         measure(reader, names[index], "calls", place, (double)path->totals.calls / reader->ranks);
         for (uint32_t i = 0; i < summary->definitions.counters->len; i++)
             measure(reader, names[index], summary->definitions.counters->pdata[i], place,
@@ -93,8 +95,9 @@ static void take_bytes(const struct reader *reader, struct tare_archive *archive
 // A trace can be large, and only the calls of some programming models move data.
 static bool may_move_bytes(const Summary *summary) {
     for (uint32_t i = 0; i < summary->definitions.regions->len; i++) {
-        const uint32_t kind = tare_region(&summary->definitions, i)->kind;
-        if (totals_of(summary, i)->seen && (kind == TARE_REGION_MPI || kind >= TARE_REGION_SHMEM))
+        const struct tare_region *region = tare_region(&summary->definitions, i);
+        if (totals_of(summary, i)->seen && !is_only_sampled(region) &&
+            (region->kind == TARE_REGION_MPI || region->kind >= TARE_REGION_SHMEM))
             return true;
     }
     return false;

@@ -34,11 +34,11 @@ static GArray *largest_regions(const Report *report, size_t most) {
 static json_t *describe_flame(const Summary *summary, uint32_t index) {
     const struct tare_totals *totals = &path_at(summary, index)->totals;
     const struct tare_region *region = region_of(summary, index);
-    return JSON_OBJECT(MEMBER("name", region->name), MEMBER("kind", tare_region_kinds[region->kind]),
-                       MEMBER("depth", path_at(summary, index)->depth - 1), MEMBER("calls", totals->calls),
-                       MEMBER("inclusive_s", totals->time.inclusive),
-                       MEMBER("exclusive_s", totals->time.exclusive),
-                       MEMBER("estimated", is_estimate(totals)));
+    return JSON_OBJECT(
+        MEMBER("name", region->name), MEMBER("kind", tare_region_kinds[region->kind]),
+        MEMBER("depth", path_at(summary, index)->depth - 1),
+        MEMBER("calls", describe_calls(region, totals->calls)), MEMBER("inclusive_s", totals->time.inclusive),
+        MEMBER("exclusive_s", totals->time.exclusive), MEMBER("estimated", is_estimate(totals)));
 }
 
 // Threads are in a chart, and waits that differ only in who waits are one row.

@@ -90,15 +90,21 @@ if (data.total_s > 0)
 if (data.timeline)
     section("Timeline", timelineChart(data.timeline));
 listing("regions", "Regions", [
-    text("Region", "name"), place, seconds("Exclusive", "exclusive_s"),
+    text("Region", "name"), place, text("Module", "module"), seconds("Exclusive", "exclusive_s"),
     {title: "Share", value: row => row.exclusive_s / (data.total_s || 1), format: format.percent},
     seconds("Inclusive", "inclusive_s"), count("Calls", "calls"),
     seconds("Per call", row => row.calls ? row.inclusive_s / row.calls : null, false),
     seconds("Most on a thread", row => threadCount > 1 ? row.most_on_a_thread_s : null, false),
     ...innerColumns(data.regions, "derived", format.number), ...innerColumns(data.regions, "counters", format.count),
 ], threadCount > 1 ? "Times are summed over all threads." : null);
+listing("lines", "Lines", [
+    text("In", "function"), place, seconds("Exclusive", "exclusive_s"), seconds("Inclusive", "inclusive_s"),
+], "From samples. Inclusive time holds what the line calls.");
+listing("library_calls", "Libraries and the kernel", [
+    text("In", "call"), text("Module", "module"), text("Called from", "function"), place, seconds("Time", "seconds")]);
 listing("loops", "Loops", [
-    text("In", "function"), place, {...count("Iterations", "iterations"), bar: true}, count("Entries", "entries"),
+    text("In", "function"), place, seconds("Exclusive", "exclusive_s"), seconds("Inclusive", "inclusive_s"),
+    count("Iterations", "iterations"), count("Entries", "entries"),
     {title: "Per entry", value: row => row.entries ? row.iterations / row.entries : null, format: format.number}]);
 for (const key of ["devices", "kernels", "transfers", "waits"])
     data["gpu_" + key] = data.gpu?.[key];

@@ -39,13 +39,27 @@ static void add_counters(json_t *row, const Summary *summary, const struct tare_
              MEMBER("derived", derived));
 }
 
+json_t *describe_calls(const struct tare_region *region, uint64_t calls) {
+    return is_only_sampled(region) && !calls ? json_null() : tare_json_count(calls);
+}
+
+double share_error(const Summary *summary) {
+    // Runs from before the stacks were kept do not tell their number of samples.
+    const bool is_older =
+        ANY(i, summary->threads->len, thread_at(summary, i)->sampled && thread_at(summary, i)->cpu <= 0);
+    const double count = summary->sample_count > 0 ? summary->sample_count
+                         : is_older                ? total_time(summary) / summary->sample_time
+                                                   : 0;
+    return count > 0 ? 1 / sqrt(MAX(count, 1)) : 0;
+}
+
 static json_t *describe_totals(const Summary *summary, const struct tare_region *region,
                                const struct tare_totals *totals) {
     json_t *row = JSON_ADD(
         describe_place("name", place_of(region)), MEMBER("kind", tare_region_kinds[region->kind]),
-        MEMBER("calls", totals->calls), MEMBER("timed_calls", totals->timed_calls),
-        MEMBER("inclusive_s", totals->time.inclusive), MEMBER("exclusive_s", totals->time.exclusive),
-        MEMBER("raw_inclusive_s", totals->raw_time.inclusive),
+        MEMBER("module", module_of(summary, region)), MEMBER("calls", describe_calls(region, totals->calls)),
+        MEMBER("timed_calls", totals->timed_calls), MEMBER("inclusive_s", totals->time.inclusive),
+        MEMBER("exclusive_s", totals->time.exclusive), MEMBER("raw_inclusive_s", totals->raw_time.inclusive),
         MEMBER("raw_exclusive_s", totals->raw_time.exclusive), MEMBER("estimated", is_estimate(totals)));
     if (summary->definitions.counters->len)
         add_counters(row, summary, totals);
@@ -76,7 +90,9 @@ json_t *describe_loop(const void *report, const void *row) {
     const Summary *summary = ((const Report *)report)->summary;
     const struct loop_totals *totals = &summary->loops[*(const uint32_t *)row];
     return JSON_ADD(describe_place("function", place_of_loop(&summary->definitions, *(const uint32_t *)row)),
-                    MEMBER("entries", totals->entries), MEMBER("iterations", totals->iterations));
+                    MEMBER("entries", totals->entries), MEMBER("iterations", totals->iterations),
+                    MEMBER("exclusive_s", totals->time.exclusive),
+                    MEMBER("inclusive_s", totals->time.inclusive));
 }
 
 json_t *describe_kinds(const double seconds[TARE_REGION_KIND_COUNT]) {
@@ -94,6 +110,9 @@ json_t *describe_thread(const void *report, const void *row) {
                        MEMBER("name", thread->name), MEMBER("device", thread->is_device),
                        MEMBER("start_s", thread->start), MEMBER("time_s", thread->length),
                        MEMBER("raw_time_s", thread->raw_length), MEMBER("paused_s", thread->paused),
+                       MEMBER("cpu_s", thread->cpu > 0 ? json_real(thread->cpu) : json_null()),
+                       MEMBER("system_s", thread->cpu > 0 ? json_real(thread->system) : json_null()),
+                       MEMBER("preempted_s", thread->cpu > 0 ? json_real(thread->preempted) : json_null()),
                        MEMBER("seconds_by_kind", describe_kinds(totals->by_kind)),
                        MEMBER("last_place", stack));
 }
@@ -133,7 +152,9 @@ json_t *describe_report(const Report *report) {
         MEMBER("format", 1u), MEMBER("run", summary->source.name), MEMBER("program", run->program),
         MEMBER("mode", mode_name(run)), MEMBER("ranks", run->ranks), MEMBER("complete", run->is_complete),
         MEMBER("runtime_s", summary->runtime), MEMBER("raw_runtime_s", summary->raw_runtime),
-        MEMBER("counters", counters), MEMBER("parameters", tare_parameters_to_json(summary->parameters)),
+        MEMBER("samples", tare_json_whole(summary->sample_count)),
+        MEMBER("share_error", share_error(summary)), MEMBER("counters", counters),
+        MEMBER("parameters", tare_parameters_to_json(summary->parameters)),
         MEMBER("incidents", tare_incidents_to_json(summary->incidents)),
         MEMBER("notes", tare_json_texts(report->notes)), MEMBER("efficiency", describe_efficiency(report)),
         MEMBER("memory", report->heap ? describe_heap(report) : (json_t *)NULL),

@@ -30,28 +30,28 @@ static void note_compensation(const Summary *summary, GArray *notes) {
 
 static void note_estimates(const Summary *summary, GArray *notes) {
     uint32_t estimated = 0;
-    double time = 0;
-    for (uint32_t i = 0; i < summary->definitions.regions->len; i++) {
-        const struct tare_totals *totals = &totals_of(summary, i)->totals;
-        estimated += totals->timed_calls < totals->calls;
-        time += totals->timed_calls < totals->calls ? totals->time.exclusive : 0;
-    }
-    if (!estimated)
-        return;
-    const bool sampled = ANY(i, summary->threads->len, thread_at(summary, i)->sampled);
-    // Two standard deviations of a share, at worst.
-    const double total = total_time(summary), points = 100 / sqrt(MAX(total / summary->sample_time, 1));
-    const char *source = !sampled ? "came from spot checks or stayed with the caller"
-                         : points > 20
-                             ? "came from too few samples to trust"
-                             : format("came from samples, and each share is good to %.1f points", points);
-    add_sentence(notes,
-                 "%u short and frequent %s not timed on every call (~). Call counts are exact; %s, %s of the "
-                 "total, %s.%s",
-                 estimated, estimated == 1 ? "region was" : "regions were",
-                 estimated == 1 ? "its time" : "their times", format_percent(time, total), source,
-                 summary->definitions.counters->len ? " Their counters stay with the nearest timed caller."
-                                                    : "");
+    for (uint32_t i = 0; i < summary->definitions.regions->len; i++)
+        estimated += totals_of(summary, i)->totals.timed_calls < totals_of(summary, i)->totals.calls;
+    const double points = 100 * share_error(summary);
+    if (estimated)
+        add_sentence(
+            notes, "%u short and frequent %s not timed on every call. Call counts are exact.%s%s", estimated,
+            estimated == 1 ? "region was" : "regions were",
+            ANY(i, summary->threads->len, thread_at(summary, i)->sampled)
+                ? ""
+                : " Their times came from spot checks or stayed with the caller.",
+            summary->definitions.counters->len ? " Their counters stay with the nearest timed caller." : "");
+    if (points > 20)
+        add_sentence(notes, "Times with a ~ came from too few samples to trust.");
+    else if (points > 0)
+        add_sentence(notes, "Times with a ~ came from samples, and each share is good to %.1f points.",
+                     points);
+    TARE_FOR_EACH (const struct tare_module_facts, module, summary->run->modules)
+        if (module->is_missing)
+            add_sentence(
+                notes,
+                "%s was gone or rebuilt when the run was finished, so samples in it have no lines or names.",
+                module->path);
 }
 
 static void note_parameters(const struct tare_run_profile *run, GArray *notes) {
@@ -95,11 +95,17 @@ void add_notes(Report *report) {
     note_parameters(run, notes);
     if (summary->selection->has_window)
         add_sentence(
-            notes, "This part of the run comes from the trace. Calls that were only counted stay with their "
-                   "callers, and loops have no counts.");
+            notes,
+            "This part of the run comes from the trace, so only timed calls are counted, and loops are not.");
     else
         note_compensation(summary, notes);
     note_estimates(summary, notes);
+    if (summary->selection->under)
+        add_sentence(notes,
+                     "Times and shares are those under %s. The counts of its loops, the threads and the "
+                     "efficiency are "
+                     "those of the whole run.",
+                     summary->selection->under);
     if (run->ranks > 1 && (run->mode == TARE_MODE_PROFILE || summary->incidents[TARE_TRACE_LIMIT]))
         add_sentence(notes, "A profile keeps no messages, so each rank is compensated alone, and time in "
                             "communication is as measured.");

@@ -50,9 +50,11 @@ void sort_regions(GArray *regions, const Summary *summary, enum region_order ord
     g_array_sort_with_data(regions, by_region_order, &(struct sorting){summary, order});
 }
 
-static int by_iterations(const void *a, const void *b, void *context) {
-    const struct loop_totals *loops = context;
-    return TARE_COMPARE(loops[*(const uint32_t *)b].iterations, loops[*(const uint32_t *)a].iterations);
+static int by_loop_time(const void *a, const void *b, void *loops) {
+    const struct loop_totals *left = (const struct loop_totals *)loops + *(const uint32_t *)a,
+                             *right = (const struct loop_totals *)loops + *(const uint32_t *)b;
+    return TARE_COMPARE(right->time.exclusive, left->time.exclusive)
+               ?: TARE_COMPARE(right->time.inclusive, left->time.inclusive) ?: TARE_COMPARE(right->iterations, left->iterations);
 }
 
 static void list_regions_and_loops(Report *report) {
@@ -65,9 +67,9 @@ static void list_regions_and_loops(Report *report) {
     report->loops = add_table(report, "loops", sizeof(uint32_t), describe_loop);
     for (uint32_t i = 0; i < summary->definitions.loops->len; i++)
         if (totals_of(summary, tare_loop(&summary->definitions, i)->region)->seen ||
-            summary->loops[i].entries)
+            summary->loops[i].entries || summary->loops[i].time.inclusive > 0)
             g_array_append_val(report->loops, i);
-    g_array_sort_with_data(report->loops, by_iterations, summary->loops);
+    g_array_sort_with_data(report->loops, by_loop_time, summary->loops);
 }
 
 static void list_paths(Report *report) {
@@ -119,6 +121,7 @@ Report *make_report(const Summary *summary) {
     report->findings = add_table(report, "findings", sizeof(struct finding), describe_finding);
     list_regions_and_loops(report);
     list_paths(report);
+    add_lines(report);
     APPEND(report->tables, struct listing, "threads", summary->threads, describe_thread, report);
     list_call_sites(report);
     APPEND(report->tables, struct listing, "traffic", summary->routes, describe_route, report);

@@ -15,6 +15,7 @@ typedef struct {
     const Summary *summary;
     GArray *regions, *paths, *loops; // their numbers, in the order of showing
     uint32_t *path_rows;             // the place of each path in that order
+    GArray *lines, *library_calls, *modules;
     GArray *call_sites, *findings, *notes, *streams, *files, *file_paths, *leaks;
     struct heap_report *heap; // these two are NULL if the run has no such thing
     struct gpu_report *gpu;
@@ -38,6 +39,8 @@ GArray *longest_paths(const Report *report, size_t most);
 json_t *describe_report(const Report *report);
 row_describer describe_region, describe_path, describe_loop, describe_thread, describe_call_site,
     describe_route, describe_value, describe_finding;
+// Null for a function that was only sampled.
+json_t *describe_calls(const struct tare_region *region, uint64_t calls);
 json_t *describe_kinds(const double seconds[TARE_REGION_KIND_COUNT]);
 // Of two counters, such as instructions per cycle.
 struct ratio {
@@ -55,15 +58,23 @@ static inline bool is_estimate(const struct tare_totals *totals) {
     return totals->timed_calls < totals->calls || !totals->calls;
 }
 
+// Two standard deviations of a share of the total time, at worst; 0 without samples.
+double share_error(const Summary *summary);
+
+// listing.c
+void print_source(const Summary *summary, const char *function);
+
 // text.c
+// With a ~, or empty for 0.
+const char *format_estimate(double seconds);
 void print_report(const Report *report);
 // Where the threads were when the job died.
 void print_last_places(const Summary *summary);
 
 // Each part adds its rows and findings, and prints its tables.
 typedef void part_adder(Report *report), part_printer(const Report *report);
-part_adder add_notes, add_streams, add_files, add_heap, add_gpu;
-part_printer print_streams, print_files, print_heap, print_gpu, print_waits;
+part_adder add_lines, add_notes, add_streams, add_files, add_heap, add_gpu;
+part_printer print_lines, print_libraries, print_streams, print_files, print_heap, print_gpu, print_waits;
 json_t *describe_heap(const Report *report), *describe_gpu(const Report *report),
     *describe_efficiency(const Report *report);
 // This part takes a pass over the trace, so the caller decides on it.

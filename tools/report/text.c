@@ -5,6 +5,10 @@ static const char *marked(const struct tare_totals *totals, const char *text) {
     return is_estimate(totals) ? format("~%s", text) : text;
 }
 
+const char *format_estimate(double seconds) {
+    return seconds > 0 ? format("~%s", format_seconds(seconds)) : "";
+}
+
 static void print_header(const Summary *summary) {
     const struct tare_run_profile *run = summary->run;
     const char *name = basename(run->program);
@@ -15,6 +19,12 @@ static void print_header(const Summary *summary) {
         run->is_compensated ? format(" (%s with Tare's overhead)", format_seconds(summary->raw_runtime)) : "",
         run->ranks > 1 ? format(" on %u ranks", run->ranks) : "",
         threads > run->ranks ? format(" with %u threads", threads) : "");
+    const uint32_t count = summary->threads->len;
+    const double cpu = SUM(i, count, thread_at(summary, i)->cpu);
+    if (cpu > 0)
+        print_paragraph("", "It used %s of CPU time, %s of it in the kernel, and lost %s to other processes.",
+                        format_seconds(cpu), format_seconds(SUM(i, count, thread_at(summary, i)->system)),
+                        format_seconds(SUM(i, count, thread_at(summary, i)->preempted)));
 }
 
 static void print_regions(const Report *report) {
@@ -26,9 +36,11 @@ static void print_regions(const Report *report) {
         const struct region_totals *sum = totals_of(summary, *number);
         const struct tare_totals *totals = &sum->totals;
         add_cells(table, format_percent(totals->time.exclusive, total_time(summary)),
-                  marked(totals, format_seconds(totals->time.exclusive)), format_count(totals->calls),
+                  marked(totals, format_seconds(totals->time.exclusive)),
+                  is_only_sampled(region) && !totals->calls ? "" : format_count(totals->calls),
                   marked(totals, format_seconds(totals->time.inclusive)),
-                  format_seconds(totals->raw_time.exclusive), region->name, format_source(*region));
+                  format_seconds(totals->raw_time.exclusive), region->name,
+                  is_only_sampled(region) && !region->line ? region->module : format_source(*region));
         if (isfinite(sum->counted_from))
             add_cells(counted, format_seconds(sum->counted_from), format_count(totals->timed_calls),
                       format_count(totals->calls), region->name);
@@ -47,7 +59,9 @@ static void print_tree(const Report *report) {
         add_cells(table, format_percent(totals->time.inclusive, total_time(summary)),
                   marked(totals, format_seconds(totals->time.inclusive)),
                   marked(totals, format_seconds(totals->time.exclusive)),
-                  marked(totals, format_count(totals->calls)),
+                  is_only_sampled(region_of(summary, *index)) && !totals->calls
+                      ? ""
+                      : marked(totals, format_count(totals->calls)),
                   format("%*s%s%s", (int)path->depth - 1, "", region_of(summary, *index)->name,
                          path->recursive ? " (again)" : ""));
     }
@@ -56,15 +70,21 @@ static void print_tree(const Report *report) {
 
 static void print_loops(const Report *report) {
     const struct tare_definitions *definitions = &report->summary->definitions;
-    struct table *table = new_table("Iterations|Entries|Per entry|*Function|<Source");
+    struct table *table =
+        new_table("Share|Exclusive|Inclusive|Iterations|Entries|Per entry|*Function|<Source");
     FOR_EACH_SHOWN (uint32_t, number, report->loops, report->most_rows) {
         const struct tare_loop *loop = tare_loop(definitions, *number);
         const double entries = (double)report->summary->loops[*number].entries,
                      iterations = (double)report->summary->loops[*number].iterations;
-        if (entries > 0)
-            add_cells(table, format_count(iterations), format_count(entries),
-                      format("%.1f", iterations / entries), tare_region(definitions, loop->region)->name,
-                      format_source(*loop));
+        const struct tare_amount time = report->summary->loops[*number].time;
+        if (entries > 0 || time.inclusive > 0)
+            add_cells(table,
+                      time.exclusive > 0 ? format_percent(time.exclusive, total_time(report->summary)) : "",
+                      format_estimate(time.exclusive), format_estimate(time.inclusive),
+                      iterations + entries > 0 ? format_count(iterations) : "",
+                      entries > 0 ? format_count(entries) : "",
+                      entries > 0 ? format("%.1f", iterations / entries) : "",
+                      tare_region(definitions, loop->region)->name, format_source(*loop));
     }
     print_first_rows(table, "Loops", report->loops, report->most_rows);
 }
@@ -123,6 +143,8 @@ static void print_threads(const Report *report) {
     const uint32_t count = report->summary->threads->len;
     bool used[G_N_ELEMENTS(models)] = {0};
     g_autoptr(GString) headings = g_string_new("<Ranks|<Thread|Time|Raw time");
+    const bool has_cpu = ANY(i, count, threads[i].facts->cpu > 0);
+    g_string_append(headings, has_cpu ? "|CPU|System|Preempted" : "");
     for (size_t i = 0; i < G_N_ELEMENTS(models); i++) {
         used[i] = ANY(j, count, threads[j].by_kind[models[i]] > 0);
         if (used[i])
@@ -144,6 +166,9 @@ static void print_threads(const Report *report) {
         const struct tare_thread_profile *thread = threads[i].facts;
         add_cells(table, format_ranks(ranks), *thread->name ? thread->name : format_count(thread->thread),
                   format_seconds(thread->length), format_seconds(thread->raw_length));
+        if (has_cpu)
+            add_cells(table, format_seconds(thread->cpu), format_seconds(thread->system),
+                      format_seconds(thread->preempted));
         for (size_t j = 0; j < G_N_ELEMENTS(models); j++)
             if (used[j])
                 add_cell(table, format_seconds(threads[i].by_kind[models[j]]));
@@ -219,7 +244,9 @@ void print_report(const Report *report) {
     print_findings(report);
     print_regions(report);
     print_tree(report);
+    print_lines(report);
     print_loops(report);
+    print_libraries(report);
     print_streams(report);
     if (report->gpu)
         print_gpu(report);

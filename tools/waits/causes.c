@@ -67,7 +67,7 @@ void find_causes(const struct walk *walk, uint32_t location, const struct stretc
 }
 
 // Back from the location that ends last. A region's imbalance is its time on the path less its mean time.
-GArray *find_critical_path(const struct walk *walk) {
+GArray *find_critical_path(const struct walk *walk, GHashTable *names) {
     const struct tare_archive *archive = walk->archive;
     const uint32_t regions = archive->definitions.regions->len;
     const double step = seconds_per_moment(walk);
@@ -94,7 +94,7 @@ GArray *find_critical_path(const struct walk *walk) {
     for (uint32_t i = 0; i < regions; i++) {
         const struct wait_row row = {row_of_region(walk, i, 0).place, on_path[i],
                                      .excess = MAX(on_path[i] - everywhere[i] / archive->locations->len, 0)};
-        if (on_path[i] > 0)
+        if (on_path[i] > 0 && (!names || g_hash_table_contains(names, row.place.function)))
             g_array_append_val(rows, row);
     }
     SORT_ROWS(rows, struct wait_row, seconds);

@@ -25,6 +25,8 @@ struct thread_walk {
     struct walk *walk;
     struct track *track;
     struct import import;
+    GArray *samples; // that the stream has read ahead
+    uint32_t next_sample;
     uint32_t index, next_moment;
     uint64_t time, ideal, next_moment_time, last_met_all;
     uint64_t worked; // in the user's code, since the last failed polls
@@ -140,6 +142,25 @@ static void take_back_work(struct tare_replay_location *location, uint64_t ticks
     add_polling(self, ticks);
 }
 
+// One for each moment is enough.
+static void note_samples(struct thread_walk *self, uint64_t until, const struct tare_open_region *open) {
+    GArray *noted = self->track->samples;
+    const uint32_t doing = shown_for(self, open);
+    for (; self->next_sample < self->samples->len; self->next_sample++) {
+        const struct tare_sample *sample =
+            &g_array_index(self->samples, struct tare_sample, self->next_sample);
+        if (sample->time > until)
+            return;
+        const uint64_t length = MIN(ticks_in(self->walk, 1e-6 * sample->microseconds), sample->time);
+        const uint32_t end = moment_from(self->walk, sample->time);
+        if (doing != TARE_NONE && tare_is_work(region_in(self->walk, doing)) &&
+            (!noted->len || g_array_index(noted, struct noted_sample, noted->len - 1).end < end))
+            APPEND(noted, struct noted_sample, moment_from(self->walk, sample->time - length), end, doing,
+                   sample->leaf);
+    }
+    self->next_sample = self->samples->len = 0;
+}
+
 static void pass_time(struct tare_replay_location *location, const struct tare_event *event) {
     struct thread_walk *self = location->data;
     struct track_totals *totals = &self->track->totals;
@@ -149,6 +170,8 @@ static void pass_time(struct tare_replay_location *location, const struct tare_e
     const uint64_t ticks = event->raw_time - self->time;
     if (self->next_moment_time < event->raw_time)
         pass_moments(location, event->raw_time, shown_for(self, open));
+    if (self->samples->len)
+        note_samples(self, event->raw_time, open);
     if (is_useful && (open->region != TARE_NONE || !self->is_idle_outside) && !totals->to)
         totals->useful += selected(self, self->time, event->raw_time);
     if (self->walk->selection->has_window && !totals->to)
@@ -398,6 +421,9 @@ static struct tare_stream *open_location(struct tare_replay_location *location) 
     self->is_selected = selects_rank(self->walk->selection, location->rank);
     self->wait_numbers = tare_pair_table_new(NULL);
     self->call_sites = g_hash_table_new(NULL, NULL);
+    self->samples = NEW_ROWS(struct tare_sample);
+    tare_archive_location(self->walk->archive, self->index)->samples =
+        self->walk->wants_causes ? self->samples : NULL;
     if (self->walk->summary)
         self->import = begin_import(self->walk->summary, self->walk->archive, self->index);
     return tare_archive_stream(self->walk->archive, self->index);
@@ -413,13 +439,14 @@ static void close_location(struct tare_replay_location *location) {
         end_import(&self->import);
     g_hash_table_unref(self->wait_numbers);
     g_hash_table_unref(self->call_sites);
+    g_array_unref(self->samples);
 }
 
 // From its owner to worker 0.
 static void hand_over(const struct tare_team *team, uint32_t owner, struct track *track) {
     g_autoptr(GArray) totals =
         g_array_append_vals(NEW_ROWS(struct track_totals), &track->totals, team->rank != 0);
-    GArray *arrays[] = {track->waits, track->paths, track->stretches, track->moments, totals};
+    GArray *arrays[] = {track->waits, track->paths, track->stretches, track->moments, track->samples, totals};
     for (GArray **array = arrays; array < arrays + G_N_ELEMENTS(arrays); array++) {
         const size_t size = g_array_get_element_size(*array);
         g_autoptr(GBytes) bytes = team->rank ? NULL : team->receive(owner, TARE_TAG_COLLECTIVE);
@@ -458,7 +485,7 @@ void walk_archive(struct walk *walk, const struct tare_team *team) {
     walk->tracks = g_new(struct track, count);
     for (uint32_t i = count; i-- > 0;) {
         walk->tracks[i] = (struct track){NEW_ROWS(struct wait), NEW_ROWS(uint32_t), NEW_ROWS(struct stretch),
-                                         .moments = NEW_ROWS(struct moment)};
+                                         NEW_ROWS(struct moment), .samples = NEW_ROWS(struct noted_sample)};
         threads[i] = (struct thread_walk){walk, &walk->tracks[i], .index = i, .next_moment_time = UINT64_MAX};
         first_location[tare_archive_location(walk->archive, i)->rank] = i;
     }
@@ -477,6 +504,7 @@ void clear_walk(struct walk *walk) {
         g_array_unref(walk->tracks[i].paths);
         g_array_unref(walk->tracks[i].stretches);
         g_array_unref(walk->tracks[i].moments);
+        g_array_unref(walk->tracks[i].samples);
     }
     g_free(walk->tracks);
 }

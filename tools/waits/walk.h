@@ -26,8 +26,13 @@ struct wait {
     uint64_t polled_ticks; // of `ticks`, those in failed polls before the call
 };
 
+// A sample in the user's code, the moments that it covers, and the timed region at its end.
+struct noted_sample {
+    uint32_t first, end, doing, row;
+};
+
 struct track {
-    GArray *waits, *paths, *stretches, *moments;
+    GArray *waits, *paths, *stretches, *moments, *samples;
     struct track_totals {
         uint32_t first_moment, last_on_path;
         uint64_t end, useful;
@@ -82,10 +87,14 @@ static inline struct moment *moment_at(const struct walk *walk, uint32_t locatio
 // waits.c. Its site is the region's number.
 struct wait_row row_of_region(const struct walk *walk, uint32_t region, uint32_t location);
 
+// samples.c: gives each moment in the user's code the function that samples saw there.
+void refine_moments(const struct walk *walk, const Summary *summary);
+
 // causes.c. The stretches are those of this wait.
 void find_causes(const struct walk *walk, uint32_t location, const struct stretch *stretches, uint32_t count,
                  struct wait_row *wait);
-GArray *find_critical_path(const struct walk *walk);
+// Only the regions with these names, unless that is NULL.
+GArray *find_critical_path(const struct walk *walk, GHashTable *names);
 
 // findings.c. Returns the waits that it has not told of.
 GArray *make_findings(const struct walk *walk, const GArray *waits, unsigned by, GArray *findings);

@@ -1,5 +1,6 @@
 // Names and source lines through GCC's own libbacktrace and demangler, which both do without malloc.
 #include "adapters/gcc/symbols.h"
+#include "filter/fortran_names.h"
 #include "filter/generated.h"
 
 #include <backtrace.h>
@@ -72,15 +73,11 @@ static const char *end_of_module(const char *name) {
     return starts_with(name, "__") ? strstr(name + 2, "_MOD_") : NULL;
 }
 
+// Without a file, the `main` that calls the main program cannot be told from a C program's, and keeps its
+// name.
 static void name_fortran(struct tare_symbol *symbol) {
-    const char *name = symbol->linker_name, *module_end = end_of_module(name);
-    if (module_end)
-        snprintf(symbol->name, sizeof symbol->name, "%.*s::%s", (int)(module_end - name - 2), name + 2,
-                 module_end + strlen("_MOD_"));
-    else if (strcmp(name, "MAIN__") != 0)
-        append_to_name(name, strlen(name) - ends_in_underscore(name), symbol);
-    else if (*symbol->file) // else the `main` that calls it cannot be told from a C program's, and stays
-        append_to_name("main", strlen("main"), symbol);
+    if (*symbol->file || strcmp(symbol->linker_name, "MAIN__") != 0)
+        tare_fortran_name(symbol->linker_name, symbol->name, sizeof symbol->name);
 }
 
 void tare_find_symbol(uintptr_t function, bool stale, struct tare_symbol *symbol) {

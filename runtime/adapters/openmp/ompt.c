@@ -19,6 +19,7 @@ static int initialize(ompt_function_lookup_t look_up, int device, ompt_data_t *d
     if (!set)
         return 0;
     tare_traced_openmp = tare_library_at(look_up("ompt_get_state")).identity;
+    tare_note_library(TARE_REGION_OPENMP, look_up("ompt_get_state"));
     ON(thread_end, on_thread_end);
     register_teams(set);
     register_tasks(set);

@@ -1,5 +1,4 @@
-// The calls in which a thread may sleep. No sample sees that time, and it would go to the nearest timed
-// caller.
+// The calls in which a thread may sleep. The timer of samples does not run then.
 #include "record/adapter.h"
 
 #include <gnu/lib-names.h>

@@ -1,5 +1,6 @@
 #include "trace/finish/convert.h"
 #include "trace/replay/compensate.h"
+#include "trace/symbols/symbols.h"
 
 enum { MOST_ABSENT = 1024 }; // ranks that died before they joined the spool
 
@@ -16,7 +17,47 @@ struct thread {
     struct tare_builder *builder;
     struct tare_location_writer *writer;
     struct tare_message_times *times;
+    struct tare_timeline *timeline;
+    struct tare_sample sample; // the next for the archive; at UINT64_MAX if there is none
+    uint64_t time, raw_time;   // of the last event that was written
 };
+
+static void read_sample(struct thread *thread) {
+    if (!thread->timeline || !thread->writer || !tare_next_sample(thread->timeline, &thread->sample))
+        thread->sample.time = UINT64_MAX;
+}
+
+// Those before the event at these times get their share of the way to it. Without a tick to spare, a sample
+// waits for the next gap.
+static void write_samples(struct thread *thread, uint64_t time, uint64_t raw_time) {
+    for (; thread->sample.time < raw_time && thread->time && thread->time + 1 < time; read_sample(thread)) {
+        const double share =
+            thread->sample.time > thread->raw_time
+                ? (double)(thread->sample.time - thread->raw_time) / (double)(raw_time - thread->raw_time)
+                : 0;
+        thread->time += CLAMP((uint64_t)(share * (double)(time - thread->time)), 1, time - thread->time - 1);
+        thread->raw_time = MAX(thread->raw_time, thread->sample.time);
+        const struct tare_operation sample = {TARE_SAMPLE, .id = (uint64_t)thread->sample.microseconds << 32 |
+                                                                 thread->sample.leaf};
+        tare_location_write(thread->writer, &(struct tare_event){TARE_EVENT_OPERATION, .time = thread->time,
+                                                                 .counters = thread->builder->fold.counters,
+                                                                 .operation = sample});
+    }
+    thread->time = time;
+    thread->raw_time = raw_time;
+}
+
+static void write_steps(struct thread *thread, const struct tare_step *steps, uint32_t count) {
+    for (uint32_t length; count; steps += length, count -= length) {
+        write_samples(thread, steps->time, steps->raw_time);
+        length = thread->sample.time >= steps[count - 1].raw_time ? count : 1;
+        while (length < count && steps[length].raw_time <= thread->sample.time)
+            length++;
+        tare_location_write_steps(thread->writer, steps, length);
+        thread->time = steps[length - 1].time;
+        thread->raw_time = steps[length - 1].raw_time;
+    }
+}
 
 static struct tare_stream *open_thread(struct tare_replay_location *location) {
     struct thread *thread = location->data;
@@ -38,13 +79,17 @@ static struct tare_stream *open_thread(struct tare_replay_location *location) {
         .status = process->ended && process->status >= 0 ? process->status : OTF2_UNDEFINED_INT64};
     if (thread->conversion->writer)
         thread->writer = tare_location_open(thread->conversion->writer, facts);
+    thread->timeline = tare_spool_samples(thread->spool, location->thread, thread->builder->thread);
+    read_sample(thread);
     return tare_spool_stream(thread->spool, location->thread, thread->builder);
 }
 
 static void take_event(struct tare_replay_location *location, const struct tare_event *event) {
-    const struct thread *thread = location->data;
-    if (thread->writer)
+    struct thread *thread = location->data;
+    if (thread->writer) {
+        write_samples(thread, event->time, event->raw_time);
         tare_location_write(thread->writer, event);
+    }
     if (event->kind == TARE_EVENT_OPERATION)
         tare_builder_add_traffic(thread->builder, &event->operation, location->rank);
     else
@@ -52,9 +97,9 @@ static void take_event(struct tare_replay_location *location, const struct tare_
 }
 
 static void take_steps(struct tare_replay_location *location, const struct tare_step *steps, uint32_t count) {
-    const struct thread *thread = location->data;
+    struct thread *thread = location->data;
     if (thread->writer)
-        tare_location_write_steps(thread->writer, steps, count);
+        write_steps(thread, steps, count);
     tare_fold_steps(&thread->builder->fold, &thread->builder->handle, steps, count);
 }
 
@@ -83,6 +128,7 @@ static void close_thread(struct tare_replay_location *location) {
                                                        location->thread, file->name, file->is_device));
     tare_builder_free(thread->builder);
     g_free(thread->times);
+    g_clear_pointer(&thread->timeline, tare_timeline_free);
 }
 
 // A part has one spool, and leaves alone what the job has matched between ranks.
@@ -106,11 +152,14 @@ static bool convert(struct conversion self, struct tare_spool *spools, bool is_p
     for (struct tare_spool *spool = spools; spool < end; spool++) {
         profile->is_complete &= spool->process.ended != 0;
         spool->last_alive = tare_spool_last_alive(spool);
+        tare_spool_note_addresses(spool, profile);
         for (uint32_t i = 0; i < spool->thread_count; i++, next++) {
             threads[next] = (struct thread){.conversion = &self, .spool = spool};
             locations[next] = (struct tare_replay_location){spool->rank, i, .data = &threads[next]};
         }
     }
+    if (!is_part)
+        tare_find_frames(profile);
     self.sink.take_run(self.sink.context, profile);
 
     const struct tare_replay_client client = {open_thread,  take_event, compensate,

@@ -1,5 +1,6 @@
 #include "trace/finish/finish.h"
 #include "trace/finish/convert.h"
+#include "trace/symbols/symbols.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,8 +57,8 @@ static void remove_tree(const char *path) {
 
 // A rank's folder may be a link to storage of its host. Only the spool's own files go from there.
 static bool remove_rank(const char *folder) {
-    static const char own[] = "@(process|definitions|accounts|heap|streams|texts|born|died|replayed|"
-                              "thread-*|events-*|tree-*|shifts-*)";
+    static const char own[] = "@(process|definitions|accounts|heap|streams|stacks|texts|born|died|replayed|"
+                              "thread-*|events-*|samples-*|tree-*|shifts-*)";
     g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
     for (const char *name; files && (name = g_dir_read_name(files));)
         if (fnmatch(own, name, FNM_EXTMATCH) == 0)
@@ -139,6 +140,33 @@ static char *add_part(struct tare_unified *run, const char *directory, uint32_t 
     return NULL;
 }
 
+// Passes the merged profile on, once its addresses have names.
+struct merge {
+    struct tare_profile_sink sink;
+    struct tare_definitions *archived;
+};
+
+static void name_and_pass_run(void *context, struct tare_run_profile *run) {
+    const struct merge *merge = context;
+    tare_find_frames(run);
+    g_autoptr(GHashTable) named = g_hash_table_new(NULL, NULL);
+    TARE_FOR_EACH (struct tare_region, region, run->definitions.regions)
+        if (region->kind == TARE_REGION_CALLERS)
+            g_hash_table_insert(named, (char *)region->linker_name, region);
+    TARE_FOR_EACH (struct tare_region, region, merge->archived->regions)
+        if (region->kind == TARE_REGION_CALLERS && g_hash_table_contains(named, region->linker_name))
+            *region = *(struct tare_region *)g_hash_table_lookup(named, region->linker_name);
+    merge->sink.take_run(merge->sink.context, run);
+}
+
+static void pass_thread(void *merge, struct tare_thread_profile *thread) {
+    ((struct merge *)merge)->sink.take_thread(((struct merge *)merge)->sink.context, thread);
+}
+
+static void pass_process(void *merge, struct tare_process_profile *process) {
+    ((struct merge *)merge)->sink.take_process(((struct merge *)merge)->sink.context, process);
+}
+
 // Without a folder for the archive, missing parts are made in `scratch`.
 static bool merge_parts(const char *directory, const char *archive_folder, const char *scratch,
                         struct tare_profile_sink sink, GError **error) {
@@ -152,9 +180,12 @@ static bool merge_parts(const char *directory, const char *archive_folder, const
     for (uint32_t rank = 0; rank < run.facts.ranks; rank++)
         if (!(profiles[rank] = add_part(&run, directory, rank, scratch, error)))
             return false;
-    return (!archive_folder || run.facts.mode == TARE_MODE_PROFILE ||
-            tare_join_parts(&run, archive_folder, error)) &&
-           tare_profile_read((const char *const *)profiles, sink, error);
+    const struct tare_profile_sink naming = {name_and_pass_run, pass_thread, pass_process,
+                                             &(struct merge){sink, &run.definitions},
+                                             .wants_outline = sink.wants_outline};
+    return tare_profile_read((const char *const *)profiles, naming, error) &&
+           (!archive_folder || run.facts.mode == TARE_MODE_PROFILE ||
+            tare_join_parts(&run, archive_folder, error));
 }
 
 bool tare_run_read_profile(const char *directory, struct tare_profile_sink sink, GError **error) {

@@ -1,6 +1,6 @@
 #include "trace/finish/unify.h"
 
-enum { VERSION = 2 };
+enum { VERSION = 3 };
 
 // What is packed is a series of structures as they are in memory, each followed by the texts that it points
 // to.
@@ -95,7 +95,7 @@ GBytes *tare_pack(const struct tare_unified *run) {
     PUT(bytes, &header, NULL);
     for (uint32_t i = header.shared.regions; i < header.all.regions; i++) {
         const struct tare_region *region = tare_region(definitions, i);
-        PUT(bytes, region, region->name, region->linker_name, region->file);
+        PUT(bytes, region, region->name, region->linker_name, region->file, region->module);
     }
     for (uint32_t i = header.shared.loops; i < header.all.loops; i++)
         PUT(bytes, tare_loop(definitions, i), tare_loop(definitions, i)->file);
@@ -116,7 +116,7 @@ static uint32_t renumber(uint32_t number, uint32_t shared, const GArray *late) {
 static bool take_definitions(struct tare_definitions *definitions, const struct header *header,
                              struct input *input, const struct tare_renumbering *late) {
     for (struct tare_region region; header->shared.regions + late->regions->len < header->all.regions;) {
-        if (!TAKE(input, &region, &region.name, &region.linker_name, &region.file) ||
+        if (!TAKE(input, &region, &region.name, &region.linker_name, &region.file, &region.module) ||
             region.kind >= TARE_REGION_KIND_COUNT)
             return false;
         g_array_append_vals(late->regions, &(uint32_t){tare_add_region(definitions, region)}, 1);

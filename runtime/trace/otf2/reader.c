@@ -89,7 +89,7 @@ ON(Region, OTF2_RegionRef self, OTF2_StringRef name, OTF2_StringRef linker_name,
         line,
         tare_region_kind_of(paradigm, role),
         role,
-        tare_find_name(tare_region_classes, text(archive, description), TARE_CLASS_UNSET)};
+        .class = tare_find_name(tare_region_classes, text(archive, description), TARE_CLASS_UNSET)};
     const uint32_t number = 1 + tare_add_region(&archive->definitions, region);
     if (self == 0)
         archive->first_region_name = name;
@@ -152,7 +152,7 @@ ON(Location, OTF2_LocationRef self, OTF2_StringRef name, OTF2_LocationType type,
                                                    text(archive, name),
                                                    group->host,
                                                    type != OTF2_LOCATION_TYPE_CPU_THREAD,
-                                                   event_count};
+                                                   .event_count = event_count};
     if (!g_hash_table_contains(archive->tables[TARE_LOCATIONS], (void *)self))
         g_array_append_val(type == OTF2_LOCATION_TYPE_METRIC ? archive->recorders : archive->locations,
                            location);

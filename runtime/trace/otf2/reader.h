@@ -1,6 +1,7 @@
 // Reads an OTF2 archive, Tare's or any other tool's.
 #pragma once
 
+#include "spool/stacks.h"
 #include "trace/otf2/records.h"
 #include "trace/replay/replay.h"
 
@@ -10,6 +11,9 @@ struct tare_archive_location {
     const char *name, *host;
     bool is_device;
     uint64_t event_count; // as the definitions claim
+    // If the caller gives it an array, the stream appends its tare_samples, which are no events. Their leaves
+    // are rows of the profile's stacks. It reads them no later than the event that follows.
+    GArray *samples;
 };
 
 struct tare_archive_rank {
@@ -52,7 +56,8 @@ struct tare_archive {
     // These are known once the events have been read.
     const char *program;
     bool has_counted; // Tare stopped timing some region
-    GError *damage;   // the first reason why events could not be read
+    bool has_samples;
+    GError *damage; // the first reason why events could not be read
 
     tare_flaw_listener *listener;
     void *context;
@@ -75,8 +80,8 @@ bool tare_archive_open(struct tare_archive *archive, const char *anchor, tare_fl
                        void *context, GError **error);
 void tare_archive_close(struct tare_archive *archive);
 
-static inline const struct tare_archive_location *tare_archive_location(const struct tare_archive *archive,
-                                                                        uint32_t index) {
+static inline struct tare_archive_location *tare_archive_location(const struct tare_archive *archive,
+                                                                  uint32_t index) {
     return &g_array_index(archive->locations, struct tare_archive_location, index);
 }
 

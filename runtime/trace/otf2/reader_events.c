@@ -246,10 +246,17 @@ TARE_OPERATIONS(X)
 ON(ParameterUnsignedInt, OTF2_ParameterRef parameter, uint64_t value) {
     struct archive_stream *self = context;
     const uint32_t known = tare_number_of(self->archive, TARE_PARAMETERS, parameter);
-    if (known >= TARE_PARAMETER_OPERATIONS && known < TARE_PARAMETER_REGIONS)
-        add_operation(self, (uint8_t)(TARE_LAST_RECORD + 1 + known - TARE_PARAMETER_OPERATIONS), time,
-                      attributes)
-            ->id = value;
+    if (known < TARE_PARAMETER_OPERATIONS || known >= TARE_PARAMETER_REGIONS)
+        return OTF2_CALLBACK_SUCCESS;
+    const uint8_t kind = (uint8_t)(TARE_LAST_RECORD + 1 + known - TARE_PARAMETER_OPERATIONS);
+    if (kind != TARE_SAMPLE) {
+        add_operation(self, kind, time, attributes)->id = value;
+        return OTF2_CALLBACK_SUCCESS;
+    }
+    advance(self, time);
+    self->archive->has_samples = true;
+    if (self->location->samples)
+        APPEND(self->location->samples, struct tare_sample, time, (uint32_t)value, (uint32_t)(value >> 32));
     return OTF2_CALLBACK_SUCCESS;
 }
 

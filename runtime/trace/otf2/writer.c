@@ -194,6 +194,11 @@ static uint64_t reference(const struct tare_writer *writer, enum tare_sort sort,
 
 static void write_operation(struct tare_location_writer *location, const struct tare_operation *operation) {
     const struct tare_writer *writer = location->writer;
+    const OTF2_ParameterRef parameter = TARE_PARAMETER_OPERATIONS + (operation->kind - 1u - TARE_LAST_RECORD);
+    if (operation->kind == TARE_SAMPLE) {
+        WRITE(ParameterUnsignedInt, parameter, operation->id);
+        return;
+    }
     location->is_at_team_begin = operation->kind == TARE_TEAM_BEGIN;
     location->team_count += location->is_at_team_begin;
     location->team_count -= operation->kind == TARE_TEAM_END && location->team_count;
@@ -219,8 +224,7 @@ static void write_operation(struct tare_location_writer *location, const struct 
 #undef X
     default:
         OTF2_AttributeList_AddUint64(location->attributes, TARE_ATTRIBUTE_BYTES, operation->bytes);
-        WRITE(ParameterUnsignedInt, TARE_PARAMETER_OPERATIONS + (operation->kind - 1u - TARE_LAST_RECORD),
-              operation->id);
+        WRITE(ParameterUnsignedInt, parameter, operation->id);
     }
 }
 

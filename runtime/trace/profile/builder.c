@@ -154,6 +154,7 @@ struct tare_thread_profile *tare_builder_finish(struct tare_builder *builder,
     thread->raw_start = builder->started ? since_origin(builder, builder->raw_start) : 0;
     thread->length = seconds(builder, builder->length);
     thread->raw_length = seconds(builder, builder->raw_length);
+    thread->preempted = CLAMP(thread->raw_length - thread->cpu, 0, thread->preempted);
     thread->paused = seconds(builder, builder->paused);
     thread->uncertainty = seconds(builder, builder->uncertainty);
     thread->clamped = seconds(builder, builder->clamped);

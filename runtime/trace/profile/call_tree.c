@@ -31,23 +31,41 @@ void tare_add_inclusive(struct tare_totals *sum, const struct tare_totals *part,
         sum->counters[i].inclusive += part->counters[i].inclusive;
 }
 
-void tare_merge_call_tree(struct tare_call_tree *sum, const struct tare_call_tree *tree) {
+static uint32_t find_path(const struct tare_call_tree *sum, uint32_t parent, uint32_t region) {
+    return sum->by_caller ? GPOINTER_TO_UINT(g_hash_table_lookup(sum->by_caller, tare_pair(parent, region)))
+                          : 0;
+}
+
+uint32_t tare_obtain_path(struct tare_call_tree *sum, uint32_t parent, uint32_t region, bool recursive) {
     if (!sum->by_caller)
         sum->by_caller = tare_pair_table_new(NULL);
-    g_autofree uint32_t *in_sum = g_new0(uint32_t, tree->paths->len);
-    for (uint32_t i = 1; i < tree->paths->len; i++) {
-        const struct tare_call_path *path = tare_path(tree, i);
-        void *key = tare_pair(in_sum[path->parent], path->region);
-        in_sum[i] = GPOINTER_TO_UINT(g_hash_table_lookup(sum->by_caller, key));
-        if (!in_sum[i]) {
-            in_sum[i] = tare_add_path(sum, in_sum[path->parent], path->region, path->recursive);
-            g_hash_table_insert(sum->by_caller, key, GUINT_TO_POINTER(in_sum[i]));
-        }
-        struct tare_totals *totals = &tare_path(sum, in_sum[i])->totals;
-        totals->calls += path->totals.calls;
-        totals->timed_calls += path->totals.timed_calls;
-        tare_add_exclusive(totals, &path->totals, sum->counter_count);
-    }
+    uint32_t index = find_path(sum, parent, region);
+    if (!index)
+        g_hash_table_insert(sum->by_caller, tare_pair(parent, region),
+                            GUINT_TO_POINTER(index = tare_add_path(sum, parent, region, recursive)));
+    return index;
+}
+
+bool tare_is_on_path(const struct tare_call_tree *tree, uint32_t index, uint32_t region) {
+    while (index && tare_path(tree, index)->region != region)
+        index = tare_path(tree, index)->parent;
+    return index != 0;
+}
+
+uint32_t tare_descend(struct tare_call_tree *sum, uint32_t caller, uint32_t region) {
+    const struct tare_call_path *from = tare_path(sum, caller);
+    const uint32_t known = caller && from->region == region ? caller : find_path(sum, caller, region);
+    if (known)
+        return known;
+    const bool recursive = tare_is_on_path(sum, caller, region);
+    return tare_obtain_path(sum, recursive && from->recursive ? from->parent : caller, region, recursive);
+}
+
+void tare_add_path_totals(struct tare_call_tree *sum, uint32_t index, const struct tare_totals *part) {
+    struct tare_totals *totals = &tare_path(sum, index)->totals;
+    totals->calls += part->calls;
+    totals->timed_calls += part->timed_calls;
+    tare_add_exclusive(totals, part, sum->counter_count);
 }
 
 static int by_rising_time(const void *a, const void *b, void *tree) {

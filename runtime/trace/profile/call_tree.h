@@ -37,8 +37,13 @@ static inline struct tare_call_path *tare_path(const struct tare_call_tree *tree
 
 // Returns its index. The other paths may move.
 uint32_t tare_add_path(struct tare_call_tree *tree, uint32_t parent, uint32_t region, bool recursive);
-// Paths with the same regions become one.
-void tare_merge_call_tree(struct tare_call_tree *sum, const struct tare_call_tree *tree);
+// These three are for a sum, in which paths with the same regions are one. They may add a path.
+uint32_t tare_obtain_path(struct tare_call_tree *sum, uint32_t parent, uint32_t region, bool recursive);
+// The path that a call from `caller` belongs to, with recursion folded as in spool/tree.h.
+uint32_t tare_descend(struct tare_call_tree *sum, uint32_t caller, uint32_t region);
+// Its counts and exclusive amounts.
+void tare_add_path_totals(struct tare_call_tree *sum, uint32_t index, const struct tare_totals *part);
+bool tare_is_on_path(const struct tare_call_tree *tree, uint32_t index, uint32_t region);
 // Once the tree is whole, this fills in the inclusive amounts and the lists of children.
 void tare_link_call_tree(struct tare_call_tree *tree);
 // The path after this one in a walk of a linked tree that visits parents first; 0 at the end.

@@ -6,6 +6,10 @@ enum { DEEPEST_PATH = 4 * TARE_MAX_DEPTH };
 const char *const tare_mode_names[] = {TARE_MODE_NAMES, NULL};
 const char *const tare_way_names[] = {"send", "put", "get", NULL};
 
+#define X(identifier, name) name,
+static const char *const stack_kinds[] = {"", TARE_STACK_KINDS(X) NULL};
+static const char *const frame_roles[] = {"shown", "hidden", "outlined", "unnamed", "stub", NULL};
+
 // clang-format off
 #define AS(form_, c_type) (&(const struct tare_type){TARE_##form_, .size = sizeof(c_type)})
 #define NAME(list, other) (&(const struct tare_type){TARE_NAME, .names = (list), .unknown = (other)})
@@ -23,16 +27,27 @@ const char *const tare_way_names[] = {"send", "put", "get", NULL};
 #define OF tare_region
 static const struct tare_type region_type = RECORD(SAME(name), SAME(linker_name), SAME(file), SAME(line),
     TYPED("kind", kind, NAME(tare_region_kinds, TARE_REGION_OTHER), 0), SAME(role),
-    TYPED("class", class, NAME(tare_region_classes, TARE_CLASS_UNSET), 0));
+    TYPED("class", class, NAME(tare_region_classes, TARE_CLASS_UNSET), 0), OPTIONAL("module", module));
 #undef OF
 #define OF tare_loop
-static const struct tare_type loop_type = RECORD(SAME(region), SAME(file), SAME(line), SAME(ordinal));
+static const struct tare_type loop_type = RECORD(SAME(region), SAME(file), SAME(line), SAME(ordinal),
+    FIELD("column", extent.column), FIELD("end_line", extent.end_line), FIELD("end_column", extent.end_column));
 #undef OF
 #define OF tare_file_definitions
 const struct tare_type tare_definitions_type = RECORD(LIST(regions, &region_type, TARE_BULK),
     LIST(loops, &loop_type, TARE_BULK), LIST(counters, AS(TEXT, char *), TARE_BULK));
 #undef OF
+#define OF tare_module_facts
+static const struct tare_type module_type = RECORD(SAME(id), SAME(path), SAME(build_id), FIELD("missing", is_missing));
+#undef OF
+#define OF tare_source_frame
+static const struct tare_type frame_type = RECORD(COLUMN(address), TYPED(NULL, region, AS(REGION, uint32_t), 0),
+    TYPED(NULL, role, NAME(frame_roles, TARE_FRAME_SHOWN), 0), COLUMN(file), COLUMN(line), COLUMN(column),
+    TYPED(NULL, callee, AS(CALLER, uint32_t), 0), COLUMN(lacks_line), COLUMN(is_foreign), COLUMN(is_in_c_library), COLUMN(is_in_openmp));
+#undef OF
 #define OF tare_run_profile
+const struct tare_type tare_symbols_type = RECORD(LIST(modules, &module_type, TARE_BULK),
+    LIST(addresses, AS(COUNT, uint64_t), TARE_BULK), LIST(frames, &frame_type, TARE_BULK));
 const struct tare_type tare_run_type = RECORD(TYPED("mode", mode, NAME(tare_mode_names, TARE_NONE), 0),
     FIELD("complete", is_complete), SAME(ranks), FIELD("compensated", is_compensated), SAME(program),
     LIST(command, AS(TEXT, char *), 0), SAME(date), TYPED("parameters", parameters, AS(PARAMETERS, GArray *), 0),
@@ -58,15 +73,20 @@ static const struct tare_type value_type = RECORD(
 static const struct tare_type traffic_type = RECORD(
     TYPED(NULL, way, NAME(tare_way_names, TARE_NONE), 0), COLUMN(peer), COLUMN(count), COLUMN(bytes));
 #undef OF
+#define OF tare_stack_row
+static const struct tare_type stack_type = RECORD(COLUMN(parent), TYPED(NULL, kind, NAME(stack_kinds, TARE_NONE), 0),
+    TYPED(NULL, region, AS(CALLER, uint32_t), 0), COLUMN(address), COLUMN(seconds));
+#undef OF
 #define OF tare_thread_profile
 const struct tare_type tare_thread_type = RECORD(SAME(rank), SAME(thread), SAME(name),
     FIELD("device", is_device), FIELD("start_s", start), FIELD("length_s", length),
     FIELD("raw_start_s", raw_start), FIELD("raw_length_s", raw_length), FIELD("paused_s", paused),
     FIELD("uncertainty_s", uncertainty), FIELD("clamped_s", clamped), SAME(folded_paths), SAME(sampled),
-    FIELD("sample_s", sample_time), TYPED("parameters", parameters, AS(PARAMETERS, GArray *), 0),
+    FIELD("sample_s", sample_time), FIELD("cpu_s", cpu), FIELD("system_s", system), FIELD("preempted_s", preempted),
+    TYPED("parameters", parameters, AS(PARAMETERS, GArray *), 0),
     LIST(calls, &region_count_type, TARE_BULK), LIST(loops, &loop_count_type, TARE_BULK),
     LIST(values, &value_type, TARE_BULK), LIST(open, AS(REGION, uint32_t), TARE_BULK),
-    LIST(traffic, &traffic_type, TARE_BULK));
+    LIST(traffic, &traffic_type, TARE_BULK), LIST(stacks, &stack_type, TARE_BULK));
 #undef OF
 
 #define OF tare_heap_sample
@@ -138,12 +158,15 @@ bool tare_load_path(struct tare_call_tree *tree, json_t *row, const struct tare_
 
 struct tare_run_profile *tare_run_profile_new(const struct tare_definitions *definitions) {
     struct tare_run_profile *run = tare_init_value(g_new0(struct tare_run_profile, 1), &tare_run_type);
+    tare_init_value(run, &tare_symbols_type);
     tare_definitions_share(&run->definitions, definitions);
     return run;
 }
 
 void tare_run_profile_free(struct tare_run_profile *run) {
     tare_clear_value(run, &tare_run_type);
+    tare_clear_value(run, &tare_symbols_type);
+    g_clear_pointer(&run->noted, g_hash_table_unref);
     tare_definitions_clear(&run->definitions);
     g_free(run);
 }

@@ -50,6 +50,8 @@ struct tare_file_definitions {
 
 // format.c
 extern const struct tare_type tare_run_type, tare_definitions_type, tare_thread_type, tare_process_type;
+// Of the run too, but in a line of their own, since they refer to its regions.
+extern const struct tare_type tare_symbols_type;
 // The rows of "tree" depend on the run's counters and on each other, so no type describes them.
 json_t *tare_store_path(const struct tare_call_tree *tree, uint32_t index);
 bool tare_load_path(struct tare_call_tree *tree, json_t *row, const struct tare_file_definitions *numbers);

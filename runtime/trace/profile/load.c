@@ -126,9 +126,9 @@ static struct tare_run_profile *read_run(struct reader *reader) {
     g_autoptr(json_t) outline = json_object();
     const bool parsed = read_line(reader, outline, &stored, &tare_definitions_type, NULL);
     const json_int_t format = json_integer_value(json_object_get(outline, "format"));
-    if (format != TARE_PROFILE_FORMAT && (parsed || format)) {
+    if ((format < 1 || format > TARE_PROFILE_FORMAT) && (parsed || format)) {
         g_clear_error(reader->error);
-        tare_set_error(reader->error, "%s has profile format %lld, and this Tare reads format %d",
+        tare_set_error(reader->error, "%s has profile format %lld, and this Tare reads formats up to %d",
                        reader->path, format, TARE_PROFILE_FORMAT);
     }
     if (*reader->error || !load_outline(reader, outline, run, &tare_run_type) ||
@@ -170,6 +170,26 @@ static bool next_line(struct reader *reader) {
     return feed || left <= LONGEST_LINE || REFUSE(reader, "the line is longer than 1 GiB");
 }
 
+static bool has_symbols_next(const struct reader *reader) {
+    static const char start[] = "{\"line\":\"symbols\"";
+    return (size_t)(reader->file_end - reader->end) > strlen(start) &&
+           !memcmp(reader->end, start, strlen(start));
+}
+
+// Those of a later part join the first's. Once the sink has the run, they have been read before.
+static void read_symbols(struct reader *reader) {
+    struct tare_run_profile *part = tare_run_profile_new(reader->definitions), *run = reader->run;
+    g_autoptr(json_t) outline = json_object();
+    if (next_line(reader) && run && read_line(reader, outline, part, &tare_symbols_type, NULL)) {
+        TARE_FOR_EACH (const struct tare_module_facts, module, part->modules)
+            tare_note_module(run, *module);
+        TARE_FOR_EACH (const uint64_t, address, part->addresses)
+            tare_note_address(run, *address);
+        g_array_append_vals(run->frames, part->frames->data, part->frames->len);
+    }
+    tare_run_profile_free(part);
+}
+
 // Reads the first line of a file, and with `wants_records` the others. The first run that is read is the
 // whole's.
 static void read_part(struct reader *reader, const char *path, bool wants_records) {
@@ -194,6 +214,8 @@ static void read_part(struct reader *reader, const char *path, bool wants_record
         reader->run->is_complete &= run->is_complete;
     }
     g_clear_pointer(&run, tare_run_profile_free);
+    if (has_symbols_next(reader))
+        read_symbols(reader);
     if (wants_records && reader->run && !*reader->error)
         reader->sink.take_run(reader->sink.context, g_steal_pointer(&reader->run));
     while (wants_records && next_line(reader)) {
@@ -205,7 +227,10 @@ static void read_part(struct reader *reader, const char *path, bool wants_record
 
 bool tare_profile_read(const char *const *paths, struct tare_profile_sink sink, GError **error) {
     struct tare_definitions definitions;
-    tare_definitions_init(&definitions);
+    if (sink.definitions)
+        tare_definitions_share(&definitions, sink.definitions);
+    else
+        tare_definitions_init(&definitions);
     g_autoptr(GError) problem = NULL;
     struct reader reader = {sink, &definitions, .error = &problem};
     // The run comes first and must define everything, so the first line of each of several parts is read

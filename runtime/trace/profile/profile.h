@@ -4,10 +4,38 @@
 #pragma once
 
 #include "spool/accounts.h"
+#include "spool/stacks.h"
 #include "trace/profile/call_tree.h"
 #include "trace/profile/parameters.h"
 
-enum { TARE_PROFILE_FORMAT = 1 };
+enum { TARE_PROFILE_FORMAT = 2 }; // 1 has no stacks; its trees have the time of samples in them
+
+// A file that samples have seen code of.
+struct tare_module_facts {
+    uint32_t id;
+    const char *path, *build_id;
+    bool is_missing; // at the finish
+};
+
+enum tare_frame_role {
+    TARE_FRAME_SHOWN,
+    TARE_FRAME_HIDDEN,   // its time is its caller's, but its lines are its own
+    TARE_FRAME_OUTLINED, // the body of an OpenMP construct of the function
+    TARE_FRAME_UNNAMED,  // it has no symbol
+    TARE_FRAME_STUB,     // the linker's or Tare's
+};
+
+// A function that an address is in, inlined or not, and the place in it.
+struct tare_source_frame {
+    uint64_t address;
+    uint32_t region, role;
+    const char *file;
+    uint32_t line, column;
+    uint32_t callee; // the function of another module's that it calls there, or TARE_NONE
+    bool lacks_line; // the place is only that of code nearby
+    bool is_foreign; // it was inlined from a header that is not the project's
+    bool is_in_c_library, is_in_openmp;
+};
 
 struct tare_run_profile {
     uint32_t mode;            // a tare_mode
@@ -21,6 +49,10 @@ struct tare_run_profile {
     GArray *parameters;
     const char *unread_parameters; // what was typed as such, and not understood
     struct tare_definitions definitions;
+    GArray *modules;
+    GArray *frames;    // by address, and then from the outermost
+    GArray *addresses; // that have no frames yet, as in a part
+    GHashTable *noted; // of those and the modules
     // In a later part of a profile: this many definitions are those of the first part, and are not stored.
     uint32_t shared_regions, shared_loops;
 };
@@ -51,15 +83,23 @@ struct tare_traffic {
     uint64_t count, bytes;
 };
 
+// A tare_stack_node. Rows are numbered from 1, and the parent 0 is the root.
+struct tare_stack_row {
+    uint32_t parent, kind, region;
+    uint64_t address;
+    double seconds;
+};
+
 struct tare_thread_profile {
     uint32_t rank, thread;
     const char *name;
     bool is_device, sampled;
     double sample_time; // that one sample stands for; 0 means TARE_SAMPLE_NANOSECONDS
     double start, length, raw_start, raw_length, paused, uncertainty, clamped;
+    double cpu, system, preempted; // raw; all 0 if they are not known
     uint64_t folded_paths;
-    struct tare_call_tree tree;
-    GArray *calls, *loops, *values, *traffic;
+    struct tare_call_tree tree; // as timed; a reader adds what the stacks tell
+    GArray *calls, *loops, *values, *traffic, *stacks;
     GArray *parameters; // of two with one name, the later holds
     GArray *open;       // the regions that it was in when it died
 };
@@ -119,6 +159,16 @@ void tare_run_profile_free(struct tare_run_profile *run);
 void tare_thread_profile_free(struct tare_thread_profile *thread);
 void tare_process_profile_free(struct tare_process_profile *process);
 
+// addresses.c. The first two ignore what they have had before.
+void tare_note_address(struct tare_run_profile *run, uint64_t address);
+void tare_note_module(struct tare_run_profile *run, struct tare_module_facts module);
+// The outermost of `count`; NULL if there is none.
+const struct tare_source_frame *tare_frames_at(const struct tare_run_profile *run, uint64_t address,
+                                               uint32_t *count);
+// Of a region of the kind TARE_REGION_CALLERS, from the outermost. Its linker name lists them, after a "?" if
+// the outer ones were not found.
+GArray *tare_addresses_of_callers(const struct tare_region *callers);
+
 // A profile is passed on record by record, the run first, so that memory does not grow with the number of
 // threads. Each function takes its record over.
 struct tare_profile_sink {
@@ -127,6 +177,7 @@ struct tare_profile_sink {
     void (*take_process)(void *context, struct tare_process_profile *process);
     void *context;
     bool wants_outline; // then the definitions and the threads' lists may be left out, which is far faster
+    struct tare_definitions *definitions; // if not NULL, a reader adds the profile's to these
 };
 
 // Stores what it is given, as docs/formats.md describes. The caller checks and closes the file.

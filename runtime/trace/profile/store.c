@@ -42,6 +42,11 @@ static void put_run(void *file, struct tare_run_profile *run) {
                 &tare_run_type);
     put_bulk(file, &own, &tare_definitions_type);
     fputs("}\n", file);
+    if (run->modules->len) {
+        fputs("{\"line\":\"symbols\"", file);
+        put_bulk(file, run, &tare_symbols_type);
+        fputs("}\n", file);
+    }
     tare_clear_value(&own, &tare_definitions_type);
     tare_run_profile_free(run);
 }

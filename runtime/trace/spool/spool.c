@@ -43,8 +43,8 @@ static bool read_process(struct tare_spool *spool, GError **error) {
     }
     if (memcmp(process->magic, TARE_SPOOL_MAGIC, sizeof process->magic) != 0)
         return tare_fail(error, "%s/process is not a file of Tare's", spool->folder);
-    if (process->version != TARE_SPOOL_VERSION)
-        return tare_fail(error, "%s has spool format %u, and this Tare reads format %u", spool->folder,
+    if (process->version < 2 || process->version > TARE_SPOOL_VERSION)
+        return tare_fail(error, "%s has spool format %u, and this Tare reads formats 2 to %u", spool->folder,
                          process->version, TARE_SPOOL_VERSION);
     if (process->mode >= TARE_MODE_OFF || process->counter_count > TARE_MAX_COUNTERS ||
         process->latest_index > 1 || process->command_size >= sizeof process->command ||
@@ -61,11 +61,18 @@ static bool read_process(struct tare_spool *spool, GError **error) {
     return true;
 }
 
+// A thread that was never started has only this much of a file, which in spool 2 was shorter.
+static bool read_thread(const struct tare_spool *spool, uint32_t thread, struct tare_thread_file *file) {
+    *file = (struct tare_thread_file){0};
+    return tare_spool_read_whole(spool, "thread", thread, file,
+                                 spool->process.version < 3 ? offsetof(struct tare_thread_file, sampler)
+                                                            : sizeof *file);
+}
+
 static void read_threads(struct tare_spool *spool) {
     struct tare_process_file *process = &spool->process;
     for (struct tare_thread_file last;
-         process->thread_count &&
-         !tare_spool_read_whole(spool, "thread", process->thread_count - 1, &last, sizeof last);) {
+         process->thread_count && !read_thread(spool, process->thread_count - 1, &last);) {
         process->incidents[TARE_DAMAGED]++;
         process->thread_count =
             process->thread_count > 4096 ? process->thread_count / 2 : process->thread_count - 1;
@@ -74,7 +81,7 @@ static void read_threads(struct tare_spool *spool) {
     spool->threads = g_new(struct tare_thread_file, spool->thread_count);
     for (uint32_t i = 0; i < spool->thread_count; i++) {
         struct tare_thread_file *file = &spool->threads[i];
-        if (i == process->thread_count || !tare_spool_read_whole(spool, "thread", i, file, sizeof *file) ||
+        if (i == process->thread_count || !read_thread(spool, i, file) ||
             file->written - file->drained > TARE_RING_WORDS) {
             *file = (struct tare_thread_file){.folded_from = UINT64_MAX};
             process->incidents[TARE_DAMAGED] += i < process->thread_count;
@@ -111,6 +118,7 @@ bool tare_spool_open(struct tare_spool *spool, const char *spool_folder, uint32_
     *spool = (struct tare_spool){.folder = g_strdup_printf("%s/%u", spool_folder, rank),
                                  .rank = rank,
                                  .command = g_array_new(false, false, sizeof(const char *)),
+                                 .last_leaves = g_hash_table_new(NULL, NULL),
                                  .units = g_array_new(false, false, sizeof(struct tare_spool_unit)),
                                  .regions = g_array_new(false, false, sizeof(uint32_t)),
                                  .loops = g_array_new(false, false, sizeof(uint32_t)),
@@ -119,6 +127,7 @@ bool tare_spool_open(struct tare_spool *spool, const char *spool_folder, uint32_
         return false;
     read_texts(spool);
     read_threads(spool);
+    tare_spool_read_stacks(spool);
     const struct tare_process_file *process = &spool->process;
     spool->definitions =
         tare_spool_read(spool, "definitions", TARE_NONE, 0, process->version ? UINT32_MAX : 0);
@@ -135,6 +144,8 @@ void tare_spool_close(struct tare_spool *spool) {
     g_array_unref(spool->loops);
     g_array_unref(spool->scopes);
     g_bytes_unref(spool->definitions);
+    g_bytes_unref(spool->stacks);
+    g_hash_table_unref(spool->last_leaves);
     g_free(spool->replayed);
     g_free(spool->threads);
     g_free(spool->folder);

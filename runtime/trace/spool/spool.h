@@ -34,6 +34,8 @@ struct tare_spool {
     const char *parameters, *note;
     GArray *command; // these texts are interned
     GBytes *definitions;
+    GBytes *stacks;
+    GHashTable *last_leaves; // by sampler
     GArray *units;
     GArray *regions, *loops, *scopes; // the run's number for each of the process's
     uint32_t program;                 // the region that stands for the program
@@ -85,6 +87,16 @@ struct tare_stream *tare_spool_stream(struct tare_spool *spool, uint32_t thread,
                                       struct tare_builder *builder);
 // Adds the part that was recorded as a profile, if there is one.
 void tare_spool_add_folded(struct tare_spool *spool, uint32_t thread, struct tare_builder *builder);
+
+// stacks.c. They are read before the definitions, which they refer to.
+void tare_spool_read_stacks(struct tare_spool *spool);
+void tare_spool_note_addresses(const struct tare_spool *spool, struct tare_run_profile *run);
+// Gives the profile the thread's CPU times and stacks. Returns when it was in which; NULL without samples.
+struct tare_timeline *tare_spool_samples(const struct tare_spool *spool, uint32_t thread,
+                                         struct tare_thread_profile *profile);
+// Its time is raw and on rank 0's clock, and its leaf is a row of the profile's stacks. False at the end.
+bool tare_next_sample(struct tare_timeline *timeline, struct tare_sample *sample);
+void tare_timeline_free(struct tare_timeline *timeline);
 
 // accounts.c: how the process ended, and its running totals.
 struct tare_process_profile *tare_describe_process(const struct tare_spool *spool);

@@ -10,11 +10,13 @@ static bool is_sound(const struct tare_table *table, uint64_t room, uint32_t reg
     if (room < sizeof *table || table->size % 8 ||
         table->size + (uint64_t)table->region_count * sizeof(uint32_t) > room)
         return false;
-    const uint64_t entries = sizeof *table + (uint64_t)table->term_count * sizeof(struct tare_term) +
-                             (uint64_t)table->chain_count * sizeof(struct tare_chain) +
-                             (uint64_t)table->region_count * sizeof(struct tare_region_entry) +
-                             (uint64_t)table->loop_count * sizeof(struct tare_loop_entry) +
-                             (uint64_t)table->probe_count * sizeof(uint32_t);
+    const uint64_t entries =
+        sizeof *table + (uint64_t)table->term_count * sizeof(struct tare_term) +
+        (uint64_t)table->chain_count * sizeof(struct tare_chain) +
+        (uint64_t)table->region_count * sizeof(struct tare_region_entry) +
+        (uint64_t)table->loop_count * sizeof(struct tare_loop_entry) +
+        (table->has_extents ? (uint64_t)table->loop_count * sizeof(struct tare_loop_extent) : 0) +
+        (uint64_t)table->probe_count * sizeof(uint32_t);
     if (entries >= table->size || ((const char *)table)[table->size - 1] != '\0')
         return false;
     const uint64_t strings = table->size - entries;
@@ -39,7 +41,7 @@ static bool is_sound(const struct tare_table *table, uint64_t room, uint32_t reg
     return sound;
 }
 
-static bool define_unit(struct tare_spool *spool, const struct tare_definition *record,
+static bool define_unit(struct tare_spool *spool, const struct tare_definition *record, const char *module,
                         struct tare_definitions *definitions) {
     const struct tare_table *table = (const void *)(record + 1);
     if (!is_sound(table, record->size - sizeof *record, spool->regions->len))
@@ -48,20 +50,19 @@ static bool define_unit(struct tare_spool *spool, const struct tare_definition *
     const struct tare_table_parts parts = tare_table_parts(table);
     for (uint32_t i = 0; i < table->region_count; i++) {
         const struct tare_region_entry *entry = &parts.regions[i];
-        const struct tare_region region = {parts.strings + entry->name,
-                                           parts.strings + entry->linker_name,
-                                           parts.strings + entry->file,
-                                           entry->line,
-                                           entry->kind & 0xff,
-                                           entry->kind >> 8 & 0xff,
-                                           entry->kind >> 16};
+        const struct tare_region region = {parts.strings + entry->name, parts.strings + entry->linker_name,
+                                           parts.strings + entry->file, entry->line,
+                                           entry->kind & 0xff,          entry->kind >> 8 & 0xff,
+                                           entry->kind >> 16,           module};
         if (region_numbers(table)[i] == spool->regions->len)
             g_array_append_vals(spool->regions, &(uint32_t){tare_add_region(definitions, region)}, 1);
     }
     for (const struct tare_loop_entry *entry = parts.loops; entry < parts.loops + table->loop_count;
          entry++) {
         const struct tare_loop loop = {tare_run_number(spool->regions, region_numbers(table)[entry->region]),
-                                       parts.strings + entry->file, entry->line, entry->ordinal};
+                                       parts.strings + entry->file, entry->line, entry->ordinal,
+                                       parts.extents ? parts.extents[entry - parts.loops]
+                                                     : (struct tare_loop_extent){0}};
         const uint32_t number = loop.region == TARE_NONE ? TARE_NONE : tare_add_loop(definitions, loop);
         g_array_append_val(spool->loops, number);
     }
@@ -84,17 +85,28 @@ uint32_t tare_add_program(struct tare_definitions *definitions, const char *path
     return tare_add_region(definitions, (struct tare_region){name, line, path, .kind = TARE_REGION_PROGRAM});
 }
 
+// False if it is damaged.
+static bool define_record(struct tare_spool *spool, const struct tare_definition *record, const char **module,
+                          struct tare_definitions *definitions, bool with_own_scopes) {
+    if (record->size % sizeof *record || record->size <= sizeof *record)
+        return false;
+    if (record->type == TARE_DEFINES_UNIT)
+        return define_unit(spool, record, *module, definitions);
+    if (record->type != TARE_DEFINES_MODULE)
+        return tare_spool_define_scope(spool, record, definitions, with_own_scopes);
+    *module = (const char *)(record + 1);
+    return !((const char *)record)[record->size - 1];
+}
+
 void tare_spool_define(struct tare_spool *spool, struct tare_definitions *definitions, bool with_own_scopes) {
     tare_add_unknown_callers(definitions);
     spool->units->len = spool->regions->len = spool->loops->len = spool->scopes->len = 0;
     size_t left;
+    const char *module = "";
     // A record that death cut short is no damage: nothing refers to it yet.
     for (const struct tare_definition *record = g_bytes_get_data(spool->definitions, &left);
          left >= sizeof *record && record->size <= left; record += record->size / sizeof *record) {
-        if (record->size % sizeof *record || record->size <= sizeof *record ||
-            !(record->type == TARE_DEFINES_UNIT
-                  ? define_unit(spool, record, definitions)
-                  : tare_spool_define_scope(spool, record, definitions, with_own_scopes))) {
+        if (!define_record(spool, record, &module, definitions, with_own_scopes)) {
             spool->process.incidents[TARE_DAMAGED]++;
             break;
         }
