@@ -104,8 +104,10 @@ static bool mark_loops(Function &function, Catalog &catalog, unsigned timed_leve
 void place_marks(Module &module, Catalog &catalog, unsigned timed_loop_levels) {
     SmallSetVector<Function *, 16> holders;
     for (Function &function : module)
-        if (catalog.may_hold_probes(function) && function.size() > 1 &&
-            mark_loops(function, catalog, timed_loop_levels))
+        // Fortran's main program is inlined into a `main` that is no region.
+        if (catalog.may_hold_probes(function) &&
+            ((function.size() > 1 && mark_loops(function, catalog, timed_loop_levels)) ||
+             function.getName() == "_QQmain"))
             holders.insert(&outlined_from(function));
     // A coroutine is split later, and each part becomes a region of its own.
     for (Function *holder : holders)

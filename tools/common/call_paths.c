@@ -69,10 +69,24 @@ void prepare_call_paths(Summary *summary) {
             g_hash_table_add(samples->c_library, (char *)region_at(summary, frame->region)->module);
 }
 
+// If the last frame has called a function of its own module that is not `next`, that has made a tail call.
+static bool add_vanished_caller(struct frames *frames, uint32_t next) {
+    const struct tare_source_frame *last =
+        frames->list->len ? frame_at(frames, frames->list->len - 1)->source : &no_source;
+    const bool has_vanished =
+        last->callee != TARE_NONE && last->callee != next &&
+        region_at(frames->summary, last->callee)->module == region_at(frames->summary, last->region)->module;
+    if (has_vanished)
+        APPEND(frames->list, struct frame, &no_source, last->callee, TARE_FRAME_SHOWN);
+    return has_vanished;
+}
+
 // `probed` has the regions that the runtime knew to be there. They serve if the file has no lines.
 static void add_address(struct frames *frames, uint64_t address, const GArray *probed) {
     uint32_t count;
     const struct tare_source_frame *source = tare_frames_at(frames->summary->run, address, &count);
+    if (source)
+        add_vanished_caller(frames, source->region);
     if (probed && probed->len && !(source && *source[count - 1].file)) {
         TARE_FOR_EACH (const uint32_t, region, probed)
             APPEND(frames->list, struct frame, source ? source + count - 1 : &no_source,
@@ -293,7 +307,7 @@ static void add_sleeping_call(struct frames *frames) {
         .file = "", .callee = TARE_NONE, .is_in_c_library = true};
     const struct tare_source_frame *last =
         frames->list->len ? frame_at(frames, frames->list->len - 1)->source : &no_source;
-    if (last->callee == TARE_NONE || last->is_in_c_library)
+    if (last->callee == TARE_NONE || last->is_in_c_library || add_vanished_caller(frames, TARE_NONE))
         return;
     g_hash_table_add(frames->summary->samples->c_library,
                      (char *)region_at(frames->summary, last->callee)->module);

@@ -235,9 +235,10 @@ static void survey_location(Cut *cut, struct tare_archive *archive, uint32_t loc
 
 // An open archive gives each location's events only once, so the survey opens it too.
 Cut *open_cut(const char *name, const struct selection *selection) {
-    const char *anchor = find_trace(name);
+    const Run run = find_traced_run(name);
+    const char *anchor = run.anchor;
     struct tare_archive *archive = open_archive(anchor), *surveyed = open_archive(anchor);
-    Cut *cut = NEW(Cut, archive, selection, select_locations(selection, archive),
+    Cut *cut = NEW(Cut, run, archive, selection, select_locations(selection, archive),
                    .uses_scope = g_new0(bool, archive->definitions.scopes->len));
     require(cut->locations->len, "%s has %s", anchor,
             selection->ranks ? "none of these ranks" : "no threads");

@@ -7,6 +7,7 @@
 #include "common/summary.h"
 
 typedef struct {
+    Run source;
     struct tare_archive *archive;
     const struct selection *selection;
     GArray *locations; // the numbers of those that are selected

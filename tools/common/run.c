@@ -90,12 +90,12 @@ bool look_for_finished_run(const char *name, Run *run, GError **error) {
     return true;
 }
 
-const char *find_trace(const char *name) {
+Run find_traced_run(const char *name) {
     Run run = {0};
     MUST(look_for_run(name, &run, &failure) && (run.anchor || tare_finish(run.directory, &failure)));
-    const char *anchor = run.anchor ? run.anchor : anchor_in(run.directory);
-    require(anchor, "%s has a profile but no trace; run without TARE_MODE=profile", run.directory);
-    return anchor;
+    run.anchor = run.anchor ?: anchor_in(run.directory);
+    require(run.anchor, "%s has a profile but no trace; run without TARE_MODE=profile", run.directory);
+    return run;
 }
 
 struct tare_archive *open_archive(const char *anchor) {

@@ -15,8 +15,7 @@ typedef struct {
 bool look_for_run(const char *name, Run *run, GError **error);
 // A run whose job has died is recovered first, if that is possible.
 bool look_for_finished_run(const char *name, Run *run, GError **error);
-// The anchor file of its trace.
-const char *find_trace(const char *name);
+Run find_traced_run(const char *name);
 
 // The names of the run directories in a folder, oldest first.
 GArray *list_runs(const char *folder);

@@ -1,4 +1,5 @@
 #include "common/text.h"
+#include "common/names.h"
 
 #include <sys/ioctl.h>
 
@@ -109,44 +110,11 @@ static char *printable(const char *text) {
     return g_string_free(result, false);
 }
 
-// Empties the brackets of one sort, from this depth on.
-static void elide(GString *name, const char brackets[2], int from_depth) {
-    g_autofree char *old = g_strdup(name->str);
-    g_string_truncate(name, 0);
-    int depth = 0;
-    for (const char *at = old; *at; at++) {
-        const bool in_operator =
-            g_str_has_suffix(name->str + (name->len > 9 ? name->len - 9 : 0), "operator") &&
-            depth <= from_depth;
-        const size_t symbol = in_operator ? strspn(at, "<>-=") : 0;
-        if (symbol) {
-            g_string_append_len(name, at, (gssize)symbol);
-            at += symbol - 1;
-            continue;
-        }
-        depth -= *at == brackets[1] && depth > 0;
-        if (depth <= from_depth)
-            g_string_append_c(name, *at);
-        if (*at == brackets[0] && ++depth == from_depth + 1 && at[1] != brackets[1])
-            g_string_append(name, "...");
-    }
-}
-
 const char *shorten(const char *name, size_t width) {
     g_autofree char *safe = printable(name);
     g_autoptr(GString) text = g_string_new(safe);
-    if (width_of(text->str) > width) {
-        g_string_replace(text, "std::__cxx11::", "std::", 0);
-        g_string_replace(text, "std::basic_string<char, std::char_traits<char>, std::allocator<char>>",
-                         "std::string", 0);
-        g_string_replace(text, "(anonymous namespace)::", "", 0);
-    }
-    if (width_of(text->str) > width)
-        elide(text, "<>", 1);
-    if (width_of(text->str) > width)
-        elide(text, "<>", 0);
-    if (width_of(text->str) > width)
-        elide(text, "()", 0);
+    for (unsigned step = 0; width_of(text->str) > width && abridge_name(text, step);)
+        step++;
     const long length = g_utf8_strlen(text->str, -1);
     for (long keep = MIN(length, (long)width) - 3; width_of(text->str) > width && keep > 0; keep--) {
         const char *head_end = g_utf8_offset_to_pointer(text->str, keep / 3),

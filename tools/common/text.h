@@ -26,7 +26,7 @@ const char *format_place(const char *file, uint32_t line);
 // "0-3, 8". These sort the numbers and drop repeats. Past `most` ranges, or a few, the text ends in "...".
 const char *format_ranges(GArray *numbers, const char *separator, uint32_t most);
 #define format_ranks(numbers) format_ranges(numbers, ", ", 4)
-// Drops template arguments and parameters, and then the middle, until the name fits.
+// Abridges a C++ name, and then drops the middle, until the name fits.
 const char *shorten(const char *name, size_t width);
 
 void print_heading(const char *text);

@@ -174,7 +174,7 @@ static struct trace open_trace(struct aligning *self, const Summary *summary, GH
         if (region->totals.timed_calls < region->totals.calls || region->counted_from < INFINITY)
             g_hash_table_add(self->left_out, GUINT_TO_POINTER(in_profile[i]));
     }
-    struct tare_archive *archive = open_archive(find_trace(summary->source.name));
+    struct tare_archive *archive = open_archive(find_traced_run(summary->source.name).anchor);
     uint32_t *keys = region_keys(shared_names, &archive->definitions);
     for (uint32_t i = 0; i < archive->definitions.regions->len; i++)
         g_hash_table_insert(self->regions, GUINT_TO_POINTER(keys[i]),

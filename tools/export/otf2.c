@@ -1,8 +1,8 @@
 // Writes a cut as an OTF2 archive of its own. Ranks are numbered from 0 again, as every reader expects, and
 // communicators keep the members that remain.
-#include "common/cut.h"
 #include "common/text.h"
 #include "export/export.h"
+#include "export/samples.h"
 #include "trace/otf2/writer.h"
 #include "trace/spool/spool.h"
 
@@ -15,6 +15,7 @@ struct copy {
     uint32_t **peers;         // for each scope, the new number of each member within its group
     struct tare_location_writer *location;
     const struct tare_archive_location *source;
+    int64_t lead; // of the most frequent length of a sample over the others
 };
 
 static void copy_members(const struct copy *copy, const struct tare_scope *old, struct tare_scope *scope) {
@@ -85,6 +86,18 @@ static void write_event(void *context, const struct tare_event *event, G_GNUC_UN
     tare_encode(copy->location, &changed);
 }
 
+// Most samples stand for one period of the timer.
+static void write_sample(void *context, const struct timeline_sample *sample) {
+    struct copy *copy = context;
+    const uint64_t microseconds =
+        (uint64_t)((double)(sample->end - sample->start) * 1e6 / copy->cut->archive->ticks_per_second + 0.5);
+    if (!copy->lead)
+        copy->run->sample_microseconds = microseconds;
+    copy->lead += microseconds == copy->run->sample_microseconds ? 1 : -1;
+    tare_encode_sample(copy->location, sample->end, sample->regions + sample->timed,
+                       sample->count - sample->timed);
+}
+
 static void write_archive(struct copy *copy, const char *folder) {
     struct tare_archive *archive = copy->cut->archive;
     const uint32_t program =
@@ -92,6 +105,7 @@ static void write_archive(struct copy *copy, const char *folder) {
     struct tare_writer *writer =
         tare_writer_open(copy->run, folder, archive->locations->len, false, &failure);
     MUST(writer);
+    struct sample_walk walk = {copy->cut, write_event, write_sample, .context = copy};
     for (uint32_t i = 0; i < archive->locations->len; i++) {
         const struct tare_archive_location *old = copy->source = tare_archive_location(archive, i);
         const uint32_t rank = copy->ranks[old->rank];
@@ -109,7 +123,10 @@ static void write_archive(struct copy *copy, const char *folder) {
                                             .status = OTF2_UNDEFINED_INT64};
         copy->location = tare_location_open(writer, facts);
         tare_open_events(copy->location);
-        walk_cut(copy->cut, i, write_event, copy);
+        if (copy->run->contexts.paths)
+            walk_cut_with_samples(&walk, i);
+        else
+            walk_cut(copy->cut, i, write_event, copy);
         tare_location_close(copy->location, NULL);
     }
     MUST(tare_writer_close(writer, &failure));
@@ -136,6 +153,8 @@ void export_otf2(const struct export *request) {
                                 .origin = MAX(cut->from, archive->origin)},
                                archive->definitions,
                                .locations = NEW_ROWS(struct tare_location_facts)};
+    if (request->with_samples)
+        tare_call_tree_init(&run.contexts, 0);
     run.definitions.scopes = NEW_ROWS(struct tare_scope);
     const uint32_t scope_count = archive->definitions.scopes->len;
     struct copy copy = {cut, &run, ranks, g_new0(uint32_t, scope_count),

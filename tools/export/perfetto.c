@@ -1,6 +1,6 @@
 // Writes the JSON trace events that Perfetto and chrome://tracing read.
-#include "common/cut.h"
 #include "export/export.h"
+#include "export/samples.h"
 
 enum { FLUSH_SIZE = 1 << 16 };
 
@@ -9,12 +9,16 @@ struct track {
     const struct tare_definitions *definitions;
     FILE *file;
     GString *text;
-    const char **names; // of the regions, quoted when first needed
+    GArray *names; // of the regions, quoted when first needed
     const struct tare_archive_location *location;
     const char *identity, *counter_names[TARE_MAX_COUNTERS];
     uint64_t counters[TARE_MAX_COUNTERS];
     uint64_t bytes; // that the open call has moved
     uint32_t transfers, peer;
+    // Samples have a track of their own:
+    const char *sample_identity;
+    GArray *sampled; // the regions that are open on it
+    uint64_t sampled_end;
 };
 
 static const char *quote(const char *name) {
@@ -68,12 +72,17 @@ static void put_counters(struct track *track, const struct tare_event *event) {
     }
 }
 
+static const char *name_of(const struct track *track, uint32_t region) {
+    if (region >= track->names->len)
+        g_array_set_size(track->names, track->definitions->regions->len);
+    const char **name = &g_array_index(track->names, const char *, region);
+    return *name = *name ?: quote(tare_region(track->definitions, region)->name);
+}
+
 static void put_frame(struct track *track, const struct tare_event *event) {
     const bool enters = event->kind != TARE_EVENT_LEAVE;
-    if (enters && !track->names[event->region])
-        track->names[event->region] = quote(tare_region(track->definitions, event->region)->name);
     put_counters(track, event);
-    begin_event(track, enters ? 'B' : 'E', event->time, enters ? track->names[event->region] : NULL);
+    begin_event(track, enters ? 'B' : 'E', event->time, enters ? name_of(track, event->region) : NULL);
     if (!enters && track->transfers) {
         put_number(track->text, ",\"args\":{\"bytes\":", track->bytes, 0);
         if (track->transfers == 1 && track->peer != TARE_NONE)
@@ -150,13 +159,47 @@ static void put_title(struct track *track, const char *sort, const char *name, u
                            track->identity, sort, quote(name), track->identity, sort, position);
 }
 
-static void put_location(struct track *track, uint32_t index) {
+// Samples that follow each other share the slices of the frames that they have in common.
+static void put_sample(void *context, const struct timeline_sample *sample) {
+    struct track *track = context;
+    const char *identity = track->identity;
+    track->identity = track->sample_identity;
+    if (!track->sampled_end)
+        put_title(track, "thread", format("%s, samples", track->location->name), track->location->thread);
+    const bool follows = sample->start < track->sampled_end + (sample->end - sample->start) / 2;
+    uint32_t common = 0;
+    while (follows && common < MIN(track->sampled->len, sample->count) &&
+           g_array_index(track->sampled, uint32_t, common) == sample->regions[common])
+        common++;
+    for (; track->sampled->len > common; track->sampled->len--) {
+        begin_event(track, 'E', track->sampled_end, NULL);
+        g_string_append_c(track->text, '}');
+    }
+    for (uint32_t i = common; i < sample->count; i++) {
+        begin_event(track, 'B', follows ? track->sampled_end : sample->start,
+                    name_of(track, sample->regions[i]));
+        g_string_append_c(track->text, '}');
+        g_array_append_val(track->sampled, sample->regions[i]);
+    }
+    track->sampled_end = sample->end;
+    track->identity = identity;
+    if (track->text->len >= FLUSH_SIZE)
+        flush(track);
+}
+
+// As in Linux: no process is 0, thread ids are unique, and a process's id is that of its first thread.
+static const char *identify(const struct tare_archive *archive, uint32_t rank, uint64_t thread) {
+    return format(",\n{\"pid\":%u,\"tid\":%" G_GUINT64_FORMAT ",\"ph\":\"", rank + 1,
+                  thread * archive->rank_count + rank + 1);
+}
+
+static void put_location(struct track *track, struct sample_walk *walk, uint32_t index) {
     const struct tare_archive *archive = track->cut->archive;
     const struct tare_archive_location *location = track->location = tare_archive_location(archive, index);
     const GPtrArray *counters = archive->definitions.counters;
-    // As in Linux: no process is 0, thread ids are unique, and a process's id is that of its first thread.
-    track->identity = format(",\n{\"pid\":%u,\"tid\":%" G_GUINT64_FORMAT ",\"ph\":\"", location->rank + 1,
-                             (uint64_t)location->thread * archive->rank_count + location->rank + 1);
+    track->identity = identify(archive, location->rank, location->thread);
+    track->sample_identity = identify(
+        archive, location->rank, (uint64_t)location->thread + archive->ranks[location->rank].thread_count);
     if (location->thread == 0)
         put_title(track, "process", format("Rank %u (%s)", location->rank, location->host), location->rank);
     put_title(track, "thread", location->name, location->thread);
@@ -165,7 +208,9 @@ static void put_location(struct track *track, uint32_t index) {
             quote(format("%s, thread %u", (const char *)counters->pdata[i], location->thread));
         track->counters[i] = 0;
     }
-    walk_cut(track->cut, index, put_event, track);
+    walk_cut_with_samples(walk, index);
+    if (track->sampled_end)
+        put_sample(track, &(struct timeline_sample){0});
     flush(track);
 }
 
@@ -175,10 +220,11 @@ void export_perfetto(const struct export *request) {
     GString *text =
         g_string_new("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"pid\":0,\"tid\":0,"
                      "\"ph\":\"M\",\"name\":\"version\",\"args\":{\"tare\":\"" TARE_VERSION "\"}}");
-    struct track track = {cut, &cut->archive->definitions, request->file, text,
-                          .names = g_new0(const char *, cut->archive->definitions.regions->len)};
+    struct track track = {cut,  &cut->archive->definitions, request->file,
+                          text, NEW_ROWS(const char *),     .sampled = NEW_ROWS(uint32_t)};
+    struct sample_walk walk = {cut, put_event, put_sample, .context = &track};
     TARE_FOR_EACH (const uint32_t, location, cut->locations)
         if (!ferror(request->file))
-            put_location(&track, *location);
+            put_location(&track, &walk, *location);
     fputs("\n]}\n", request->file);
 }

@@ -247,6 +247,18 @@ static bool write_as_caller(struct tare_location_writer *location, const struct 
     return location->is_at_team_begin;
 }
 
+// An unwind distance counts the frames that are new, and the one that has called them.
+static void write_context(struct tare_location_writer *location, const struct tare_event *event) {
+    struct tare_call_tree *contexts = &location->writer->run->contexts;
+    if (event->kind != TARE_EVENT_LEAVE) {
+        location->context = tare_obtain_path(contexts, location->context, event->region, false);
+        WRITE(CallingContextEnter, location->context - 1, 2);
+    } else if (location->context) {
+        WRITE(CallingContextLeave, location->context - 1);
+        location->context = tare_path(contexts, location->context)->parent;
+    }
+}
+
 static void write_frame(struct tare_location_writer *location, const struct tare_event *event) {
     if (location->team_count && write_as_caller(location, event))
         return;
@@ -258,10 +270,22 @@ static void write_frame(struct tare_location_writer *location, const struct tare
     }
     if (location->counter_count)
         WRITE(Metric, 0, (uint8_t)location->counter_count, types, values);
-    if (event->kind == TARE_EVENT_LEAVE)
+    if (location->writer->run->contexts.paths)
+        write_context(location, event);
+    else if (event->kind == TARE_EVENT_LEAVE)
         WRITE(Leave, event->region);
     else
         WRITE(Enter, event->region);
+}
+
+void tare_encode_sample(struct tare_location_writer *location, uint64_t time, const uint32_t *regions,
+                        uint32_t count) {
+    uint32_t context = location->context;
+    for (uint32_t i = 0; i < count; i++)
+        context = tare_obtain_path(&location->writer->run->contexts, context, regions[i], false);
+    location->time = time;
+    if (context)
+        WRITE(CallingContextSample, context - 1, count + 1, 0);
 }
 
 static bool has_program(const struct tare_location_writer *location) {

@@ -5,6 +5,7 @@
 #include "spool/event.h"
 #include "trace/definitions.h"
 #include "trace/otf2/records.h"
+#include "trace/profile/call_tree.h"
 
 struct tare_run_facts {
     uint32_t ranks, mode, paradigm;
@@ -35,6 +36,9 @@ struct tare_unified {
     struct tare_counts shared; // so many definitions come first in every part, and have the same references
     GArray *locations;         // of tare_location_facts; the writer adds each as it is closed
     GArray *parts;             // of tare_renumbering
+    // If the caller sets this up, it gets the calling contexts, whose records replace enters and leaves.
+    struct tare_call_tree contexts;
+    uint64_t sample_microseconds;
 };
 
 // Of a part only the events are written. `longest_list` is no less than the number of locations.
@@ -53,6 +57,9 @@ void tare_location_write_steps(struct tare_location_writer *location, const stru
 // Instead of those two, for a caller that writes one location after the other: open once, then encode.
 void tare_open_events(struct tare_location_writer *location);
 void tare_encode(struct tare_location_writer *location, const struct tare_event *event);
+// With calling contexts: these regions, from the outermost, lie below those that are open.
+void tare_encode_sample(struct tare_location_writer *location, uint64_t time, const uint32_t *regions,
+                        uint32_t count);
 // Ends with the thread's counts, if there are any, and frees the location.
 void tare_location_close(struct tare_location_writer *location, const struct tare_tallies *tallies);
 
@@ -86,6 +93,7 @@ struct tare_location_writer {
     OTF2_AttributeList *attributes;
     bool started, is_at_team_begin;
     uint64_t time;
+    uint32_t context;           // a path of the contexts, whose references are less by 1
     uint32_t team_count, depth; // of the regions that were entered in a team
     bool is_caller[TARE_MAX_DEPTH];
 };

@@ -290,6 +290,16 @@ static int by_rank_and_thread(const void *a, const void *b) {
     return TARE_COMPARE(left->rank, right->rank) ?: TARE_COMPARE(left->thread, right->thread);
 }
 
+static void define_contexts(struct tare_writer *self) {
+    const struct tare_call_tree *contexts = &self->run->contexts;
+    DEFINE(InterruptGenerator, 0, string(self, "%s", "CPU time"), OTF2_INTERRUPT_GENERATOR_MODE_TIME,
+           OTF2_BASE_DECIMAL, -6, self->run->sample_microseconds);
+    for (uint32_t i = 1; i < contexts->paths->len; i++)
+        DEFINE(CallingContext, i - 1, tare_path(contexts, i)->region, OTF2_UNDEFINED_SOURCE_CODE_LOCATION,
+               tare_path(contexts, i)->parent ? tare_path(contexts, i)->parent - 1
+                                              : OTF2_UNDEFINED_CALLING_CONTEXT);
+}
+
 void tare_write_definitions(struct tare_writer *self) {
     const struct tare_run_facts *facts = &self->run->facts;
     g_autofree uint32_t *first_location = self->first_location = g_new0(uint32_t, facts->ranks + 1);
@@ -322,4 +332,6 @@ void tare_write_definitions(struct tare_writer *self) {
     define_counters(self);
     define_system(self);
     define_scopes(self);
+    if (self->run->contexts.paths)
+        define_contexts(self);
 }

@@ -31,7 +31,7 @@ struct tare_source_frame {
     uint32_t region, role;
     const char *file;
     uint32_t line, column;
-    uint32_t callee; // the function of another module's that it calls there, or TARE_NONE
+    uint32_t callee; // the function that the instruction calls by name, or TARE_NONE
     bool lacks_line; // the place is only that of code nearby
     bool is_foreign; // it was inlined from a header that is not the project's
     bool is_in_c_library, is_in_openmp;

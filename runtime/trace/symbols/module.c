@@ -202,28 +202,40 @@ static uint64_t target_of(const uint8_t *instruction_end, uint64_t end) {
     return end + (uint64_t)(int64_t)distance;
 }
 
+uint64_t tare_offset_called(const struct tare_module_file *module, uint64_t offset) {
+    uint8_t call[5];
+    return read_code(module, offset - sizeof call, call, sizeof call) && call[0] == 0xe8
+               ? target_of(call + sizeof call, offset)
+               : 0;
+}
+
 // `call *slot(%rip)`, or a call of a stub that has `jmp *slot(%rip)` after `endbr64` and `bnd`, or without.
 static uint64_t slot_called(const struct tare_module_file *module, uint64_t end) {
     uint8_t call[6], stub[11];
     if (!read_code(module, end - sizeof call, call, sizeof call))
         return 0;
-    const uint64_t target = target_of(call + sizeof call, end);
     if (call[0] == 0xff && call[1] == 0x15)
-        return target;
-    if (call[1] != 0xe8 || !read_code(module, target, stub, sizeof stub))
+        return target_of(call + sizeof call, end);
+    const uint64_t target = tare_offset_called(module, end);
+    if (!target || !read_code(module, target, stub, sizeof stub))
         return 0;
     size_t at = memcmp(stub, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
     at += stub[at] == 0xf2;
     return stub[at] == 0xff && stub[at + 1] == 0x25 ? target_of(stub + at + 6, target + at + 6) : 0;
 }
 #else
+uint64_t tare_offset_called(const struct tare_module_file *module, uint64_t offset) {
+    uint32_t call;
+    return read_code(module, offset - sizeof call, &call, sizeof call) && call >> 26 == 0x25
+               ? offset - sizeof call + (uint64_t)(int64_t)((int32_t)(call << 6) >> 4)
+               : 0;
+}
+
 // `bl` of a stub that has `adrp x16` and `ldr x17`, after `bti c` or without.
 static uint64_t slot_called(const struct tare_module_file *module, uint64_t end) {
-    uint32_t call, stub[3];
-    if (!read_code(module, end - sizeof call, &call, sizeof call) || call >> 26 != 0x25)
-        return 0;
-    const uint64_t target = end - sizeof call + (uint64_t)(int64_t)((int32_t)(call << 6) >> 4);
-    if (!read_code(module, target, stub, sizeof stub))
+    uint32_t stub[3];
+    const uint64_t target = tare_offset_called(module, end);
+    if (!target || !read_code(module, target, stub, sizeof stub))
         return 0;
     const uint32_t at = stub[0] == 0xd503245f, page = stub[at], load = stub[at + 1];
     const int64_t pages = (int32_t)((page >> 5 << 13) | (page >> 29 & 3) << 11) >> 11;

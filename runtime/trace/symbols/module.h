@@ -27,6 +27,8 @@ const char *tare_symbol_at(const struct tare_module_file *module, uint64_t offse
 // The function of another module's that the call which ends at this offset goes to.
 const char *tare_import_called(const struct tare_module_file *module, uint64_t offset);
 
+// The same for a direct call of the module's own code; or 0.
+uint64_t tare_offset_called(const struct tare_module_file *module, uint64_t offset);
 bool tare_module_exports(const struct tare_module_file *module, const char *name);
 // Whether this is in one of the linker's stubs.
 bool tare_is_stub(const struct tare_module_file *module, uint64_t offset);

@@ -153,16 +153,43 @@ static void add_frames(const struct namer *namer, const struct tare_module_file 
     }
 }
 
+static int by_address(const void *a, const void *b) {
+    return TARE_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+// A function that ends in a tail call has left the stack, but the call of it tells that it was there. Returns
+// its address, or 0.
+static uint64_t own_callee(const struct tare_module_file *module, uint64_t address) {
+    const uint64_t offset =
+        module->role == TARE_ANY_MODULE ? tare_offset_called(module, (uint64_t)(uint32_t)address + 1) : 0;
+    return offset && tare_symbol_at(module, offset) ? tare_address_in(module->facts->id, offset) : 0;
+}
+
 static void name_addresses(const struct namer *namer, const struct tare_module_file *module,
                            const uint64_t *first, const uint64_t *end) {
-    g_autofree struct tare_debug_address *addresses =
-        g_new0(struct tare_debug_address, (size_t)(end - first));
-    for (ptrdiff_t i = 0; i < end - first; i++)
-        addresses[i] = (struct tare_debug_address){(uint32_t)first[i], .unit_file = ""};
-    tare_read_debug_frames(module, addresses, (size_t)(end - first));
-    for (ptrdiff_t i = 0; i < end - first; i++) {
+    g_autoptr(GArray) wanted = NEW_ROWS(uint64_t);
+    for (const uint64_t *address = first; address < end; address++) {
+        const uint64_t both[] = {*address, own_callee(module, *address)};
+        g_array_append_vals(wanted, both, both[1] ? 2 : 1);
+    }
+    g_array_sort(wanted, by_address);
+    g_autofree struct tare_debug_address *addresses = g_new0(struct tare_debug_address, wanted->len);
+    size_t count = 0;
+    TARE_FOR_EACH (const uint64_t, address, wanted)
+        if (!count || addresses[count - 1].offset != (uint32_t)*address)
+            addresses[count++] = (struct tare_debug_address){(uint32_t)*address, .unit_file = ""};
+    tare_read_debug_frames(module, addresses, count);
+    for (size_t i = 0; i < count; i++) {
         add_frames(namer, module, &addresses[i]);
         g_clear_pointer(&addresses[i].frames, g_array_unref);
+    }
+    for (const uint64_t *address = first; address < end; address++) {
+        uint32_t length;
+        const struct tare_source_frame *callee =
+                                           tare_frames_at(namer->run, own_callee(module, *address), &length),
+                                       *caller = tare_frames_at(namer->run, *address, &length);
+        if (callee && callee->role == TARE_FRAME_SHOWN)
+            ((struct tare_source_frame *)caller)[length - 1].callee = callee->region;
     }
 }
 
@@ -185,10 +212,6 @@ static void name_callers(struct tare_run_profile *run, struct tare_region *calle
 
 static int by_id(const void *a, const void *b) {
     return TARE_COMPARE(((const struct tare_module_facts *)a)->id, ((const struct tare_module_facts *)b)->id);
-}
-
-static int by_address(const void *a, const void *b) {
-    return TARE_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 static void index_regions(const struct namer *namer) {
