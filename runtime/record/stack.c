@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -18,6 +19,7 @@ enum {
 TARE_THREAD_LOCAL struct tare_stack_range tare_roomy_stack;
 static TARE_THREAD_LOCAL char *own_stack;
 static TARE_THREAD_LOCAL bool has_looked;
+static char *_Atomic spare_stacks[16]; // of threads that have ended: a new one costs page faults
 
 // Calls `work(argument)` with the stack pointer at `top`.
 void tare_call_on_stack(void *argument, void (*work)(void *), char *top);
@@ -88,6 +90,8 @@ static stack_t signal_stack(void) {
 
 static bool has_own_stack(void) {
     const int saved_errno = errno;
+    for (size_t i = 0; !own_stack && i < sizeof spare_stacks / sizeof *spare_stacks; i++)
+        own_stack = spare_stacks[i] ? atomic_exchange(&spare_stacks[i], NULL) : NULL;
     if (!own_stack)
         own_stack = tare_memory(TARE_OWN_STACK_SIZE);
     errno = saved_errno;
@@ -121,8 +125,12 @@ void tare_release_own_stack(void) {
         return;
     if (signal_stack().ss_sp == own_stack)
         tare_system_call(SYS_sigaltstack, (long)&(stack_t){.ss_flags = SS_DISABLE}, 0, 0, 0);
-    tare_unmap(own_stack, TARE_OWN_STACK_SIZE);
+    char *stack = own_stack;
     own_stack = NULL;
+    for (size_t i = 0; stack && i < sizeof spare_stacks / sizeof *spare_stacks; i++)
+        stack = spare_stacks[i] ? stack : atomic_exchange(&spare_stacks[i], stack);
+    if (stack)
+        tare_unmap(stack, TARE_OWN_STACK_SIZE);
 }
 
 static void charge_since(uint64_t start) {

@@ -13,8 +13,8 @@ def build_fuzzer(folder):
                "tools/common", "tools/report", "tools/waits") for path in (ROOT / part).rglob("*.c"))]
     options = ["-O1", "-g", "-w", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all", "-D_GNU_SOURCE",
                '-DTARE_VERSION="0"', *(f"-I{ROOT / part}" for part in ("include", "runtime", "tools"))]
-    libraries = run("pkg-config", "--cflags", "--libs", "glib-2.0", "jansson", "otf2").stdout.split()
-    run(CC, *options, *sources, *libraries, "-lm", "-o", folder / "fuzzer", timeout=900)
+    libraries = run("pkg-config", "--cflags", "--libs", "glib-2.0", "jansson", "otf2", "libdw").stdout.split()
+    run(CC, *options, *sources, *libraries, "-lm", "-lstdc++", "-o", folder / "fuzzer", timeout=900)
 
 
 def spool_seed(spool):

@@ -68,7 +68,8 @@ class Report(dict):
     def calls(self):
         totals = {}
         for region in self["regions"]:
-            totals[region["name"]] = totals.get(region["name"], 0) + region["calls"]
+            if region["calls"] is not None:
+                totals[region["name"]] = totals.get(region["name"], 0) + region["calls"]
         return totals
 
     @property
@@ -83,5 +84,7 @@ class Report(dict):
         return {loop["line"]: (loop["entries"], loop["iterations"]) for loop in self["loops"]}
 
 
-def report(directory, *options):
+def report(directory, *options, libraries=False):
+    """The test programs sleep or read the clock in place of work, so that counts as their own time."""
+    options += () if libraries else ("--fold-libraries",)
     return Report(json.loads(tare("report", "--json", *options, directory).stdout))

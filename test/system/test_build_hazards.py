@@ -36,7 +36,7 @@ def test_every_kind_of_compiler_call_works_and_is_silent(lab):
                      "-shared a.o -o a.so", "-fsyntax-only a.c"):
             assert run(CC, *flag, "-Werror", "-Wall", *call.split(), cwd=lab.folder).stderr == ""
         assert "error" not in run(CC, *flag, "-v", cwd=lab.folder).stderr
-    assert ".debug_" not in run("readelf", "-S", "a.o", cwd=lab.folder).stdout
+    assert "DW_TAG_base_type" not in run("readelf", "--debug-dump=info", "a.o", cwd=lab.folder).stdout  # only lines
     assert lab.measure(lab.folder / "b").calls == {"main": 1, "f": 1}
 
 

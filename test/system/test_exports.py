@@ -220,7 +220,7 @@ def test_a_run_of_tares(lab):
     assert {int(row["line"]): (int(row["entries"]), int(row["iterations"]))
             for row in read_csv(lab.last, lab.folder, "--table", "loops")} == whole.loops
     slices, _ = slices_and_flows(export("perfetto", lab.last))
-    assert Counter(one["name"] for one in slices)["main"] == 1
+    assert Counter(one["name"] for one in slices if one.get("cat") != "sample")["main"] == 1
     part = report(cut(lab.last, lab.folder / "part", "--time", f"{whole['runtime_s'] / 2}:"))
     assert part["runtime_s"] == pytest.approx(whole["runtime_s"] / 2, rel=0.01)
     assert (part["mode"] == "partial archive") == any(region["estimated"] for region in whole["regions"])

@@ -228,11 +228,14 @@ def test_long_parameters_notes_and_commands_keep_their_ends(lab, programs):
     assert "n" * 5000 + "end" in (lab.last / "profile.jsonl").read_text()
 
 
-def test_a_run_without_data_says_so(lab):
+def test_a_run_without_probes_shows_its_samples_or_says_that_it_has_no_data(lab):
     plain = lab.build(lab.write("a.c", "#include <unistd.h>\nint main(void) { return usleep(30000); }"), "-c",
                       plain=True, output="a.o")
     for command in ([lab.build(plain)], [TARE, "run", lab.build(plain, plain=True)]):
-        assert lab.measure(*command)["runtime_s"] > 0.029 and "no data" in tare("report", lab.last).stdout
+        assert lab.measure(*command)["runtime_s"] > 0.029 and "(off CPU" in tare("report", lab.last).stdout
+    lab.run(lab.build(lab.write("b.c", "#include <tare/tare.h>\nint main(void) { tare_pause(); }")),
+            filter=lab.write("nothing", "SCOREP_REGION_NAMES_BEGIN EXCLUDE *"))
+    assert ("no data" in tare("report", lab.last).stdout) == (not report(lab.last, libraries=True)["regions"])
 
 
 def test_a_static_program_that_cannot_be_measured_is_told(lab):

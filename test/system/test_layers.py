@@ -43,7 +43,7 @@ def test_every_include_is_in_the_table():
 
 def test_every_folder_has_its_row():
     folders = {source.rpartition("/")[0] + "/" for source in SOURCES if not source.startswith("include/")}
-    assert folders - {"runtime/record/bind/"} == set(ALLOWED) - {"include/"}
+    assert folders - {"runtime/record/bind/", "runtime/record/sample/"} == set(ALLOWED) - {"include/"}
 
 
 def test_the_table_forbids_something():

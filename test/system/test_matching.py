@@ -125,7 +125,7 @@ def test_code_without_the_flag_is_work(lab):
     result = lab.measure("mpirun", "-n", 2, TARE, "run", program, "other_caller")
     with timing():
         assert result["efficiency"]["parallel"] == pytest.approx(0.5, abs=0.1)
-        assert any(re.match(r"Rank 0 waits .* at MPI_Allreduce, because rank 1 spends .* in \(uninstrumented code\)",
+        assert any(re.match(r"Rank 0 waits .* at MPI_Allreduce, because rank 1 spends .* longer in \w+\.",
                             finding["text"]) for finding in result["findings"])
 
 

@@ -197,8 +197,8 @@ def test_an_unavailable_counter_gives_one_message_and_times(lab, counters):
 
 def test_python_reads_the_profile_without_tare(lab):
     tare("run", "--output", lab.folder / "run", "--mode=full", lab.build("process.c"), "calls", 5)
-    header, thread, process = map(json.loads, (lab.folder / "run" / "profile.jsonl").read_text().splitlines())
-    assert header["format"] == 1 and header["mode"] == "full" and process["status"] == 0
+    header, thread, process, *_ = map(json.loads, (lab.folder / "run" / "profile.jsonl").read_text().splitlines())
+    assert header["format"] == 2 and header["mode"] == "full" and process["status"] == 0
     assert {header["regions"][row[0]]["name"]: row[1] for row in thread["calls"]}["leaf"] == 5
 
 

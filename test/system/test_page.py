@@ -137,7 +137,8 @@ def test_source_files(tmp_path, name, content, shown):
 def test_a_serial_program(browser, lab, mode):
     lab.run(lab.build(ROOT / "docs" / "examples" / "heat.c", "-O2", "-lm"), mode=mode)
     browser.show(page_of(lab.last, lab.folder))
-    assert browser.texts("nav a") == ["Findings", "Flame graph", *["Timeline"] * (mode == "auto"), "Regions", "Loops"]
+    sections = [name for name in browser.texts("nav a") if name != "Libraries and the kernel"]
+    assert sections == ["Findings", "Flame graph", *["Timeline"] * (mode == "auto"), "Regions", "Lines", "Loops"]
     browser.reach("#loops .opens").click()
     assert browser.texts("#loops .here")[0].strip().startswith("for (")
 

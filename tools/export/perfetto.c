@@ -178,7 +178,7 @@ static void put_sample(void *context, const struct timeline_sample *sample) {
     for (uint32_t i = common; i < sample->count; i++) {
         begin_event(track, 'B', follows ? track->sampled_end : sample->start,
                     name_of(track, sample->regions[i]));
-        g_string_append_c(track->text, '}');
+        g_string_append(track->text, ",\"cat\":\"sample\"}");
         g_array_append_val(track->sampled, sample->regions[i]);
     }
     track->sampled_end = sample->end;

@@ -1,5 +1,6 @@
 #include "record/sample/sampler.h"
 #include "record/clock.h"
+#include "record/counters.h"
 #include "record/interrupts.h"
 #include "record/probe.h"
 #include "record/run.h"
@@ -87,7 +88,8 @@ void tare_sampler_attach(struct tare_thread *thread) {
     const uint64_t earlier = own.last.cpu - file->cpu_nanoseconds;
     thread->schedule =
         (struct tare_schedule){earlier, earlier > BEFORE_EXEC ? tare_read_schedule(file->tid).waited : 0};
-    if (tare_settings.mode == TARE_MODE_PROFILE) // so that the spool has its size from the start
+    // In profile mode the spool has its size from the start.
+    if (tare_settings.mode == TARE_MODE_PROFILE || tare_counter_count)
         tare_grow_stacks();
     tare_save_stacks();
 }
@@ -273,6 +275,9 @@ void tare_take_sample(const ucontext_t *context) {
 
 uint64_t tare_sleep_begin(void) {
     tare_renew_handler();
+#ifdef __SANITIZE_THREAD__ // while a call sleeps, it takes atomic accesses for plain ones
+    return 0;
+#endif
     return tare_sampled ? tare_now() : 0;
 }
 

@@ -1,4 +1,5 @@
 #include "record/sample/stacks.h"
+#include "record/counters.h"
 #include "record/run.h"
 #include "record/system.h"
 
@@ -41,11 +42,19 @@ bool tare_save_stacks(void) {
     return true;
 }
 
+// A counter would take their page faults for the program's.
+static _Atomic uint32_t *new_buckets(void) {
+    _Atomic uint32_t *memory = tare_memory(BUCKETS * sizeof *memory);
+    for (size_t i = 0; memory && tare_counter_count && i < BUCKETS; i += 1024)
+        memory[i] = 0;
+    return memory;
+}
+
 bool tare_grow_stacks(void) {
     if (node_count < chunk_count * CHUNK_NODES)
         return true;
     if (!buckets)
-        buckets = tare_memory(BUCKETS * sizeof *buckets);
+        buckets = new_buckets();
     struct tare_stack_node *chunk = buckets ? tare_memory(CHUNK_SIZE) : NULL;
     if (!chunk)
         return false;
