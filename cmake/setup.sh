@@ -24,7 +24,7 @@ for_testing+=(libjemalloc2 libtcmalloc-minimal4 libtbbmalloc2 libmimalloc2.0) # 
 for_testing+=(tcl8.6) # takes any text on stderr for a failure
 for_testing+=(valgrind strace) # second opinions on leaks and on I/O
 for_linting=(clang-format-19 clang-tidy-19 shellcheck flake8 "llvm-$other_llvm-dev")
-for_benchmarks=(heaptrack uftrace linux-perf python3-venv)
+for_benchmarks=(heaptrack lammps uftrace linux-perf python3-venv)
 for_benchmarks+=(libgmock-dev tcl-dev automake libtool) # for the test suites of other projects
 
 install() {

@@ -89,10 +89,11 @@ json_t *describe_path(const void *context, const void *row) {
 json_t *describe_loop(const void *report, const void *row) {
     const Summary *summary = ((const Report *)report)->summary;
     const struct loop_totals *totals = &summary->loops[*(const uint32_t *)row];
-    return JSON_ADD(describe_place("function", place_of_loop(&summary->definitions, *(const uint32_t *)row)),
-                    MEMBER("entries", totals->entries), MEMBER("iterations", totals->iterations),
-                    MEMBER("exclusive_s", totals->time.exclusive),
-                    MEMBER("inclusive_s", totals->time.inclusive));
+    return JSON_ADD(
+        describe_place("function", place_of_loop(&summary->definitions, *(const uint32_t *)row)),
+        MEMBER("end_line", tare_loop(&summary->definitions, *(const uint32_t *)row)->extent.end_line),
+        MEMBER("entries", totals->entries), MEMBER("iterations", totals->iterations),
+        MEMBER("exclusive_s", totals->time.exclusive), MEMBER("inclusive_s", totals->time.inclusive));
 }
 
 json_t *describe_kinds(const double seconds[TARE_REGION_KIND_COUNT]) {
