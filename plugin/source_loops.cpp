@@ -30,6 +30,16 @@ static const DILocation *clang_start(const BasicBlock &header) {
     return first_location(header);
 }
 
+// Flang gives the head of an OpenMP loop no location. Its body first stores the counter, with the
+// directive's.
+static const DILocation *directive_of(const BasicBlock &body) {
+    if (const BasicBlock *region = body.getSingleSuccessor())
+        for (const Instruction &instruction : *region)
+            if (isa<StoreInst>(instruction) && instruction.getDebugLoc())
+                return instruction.getDebugLoc();
+    return first_location(body);
+}
+
 // The body follows its condition. `for (;;)` has no block for it.
 static BasicBlock *clang_body(BasicBlock &header) {
     const std::string body = role(header).rsplit('.').first.str() + ".body";
@@ -54,7 +64,8 @@ static bool stores_counter(const BasicBlock &header, const BasicBlock &body) {
     });
 }
 
-// Flang names no blocks. It gives the test of a DO statement the location of the jump that enters the loop.
+// Flang names no blocks outside OpenMP. It gives the test of a DO statement the location of the jump that
+// enters the loop.
 static std::optional<FoundLoop> flang_loop(const Loop &loop, const LoopInfo &natural_loops) {
     BasicBlock *header = loop.getHeader();
     const BasicBlock *before = loop.getLoopPredecessor();
@@ -115,9 +126,10 @@ SmallVector<FoundLoop> find_source_loops(Function &function, const LoopInfo &nat
         const bool is_natural = natural_loops.isLoopHeader(&block);
         if (name == "for.cond" || name == "while.cond" || name == "omp.inner.for.cond" ||
             name == "omp_loop.header") {
-            found.push_back({&block, clang_body(block), clang_start(block)});
+            BasicBlock *body = clang_body(block);
+            found.push_back({&block, body, clang_start(block) ?: directive_of(*body)});
             bodies.insert(found.back().body);
-        } else if (!block.hasName()) {
+        } else if (!block.hasName() || (name.starts_with("omp.") && name.ends_with(".region"))) {
             if (const auto loop =
                     is_natural ? flang_loop(*natural_loops.getLoopFor(&block), natural_loops) : std::nullopt)
                 found.push_back(*loop);
