@@ -24,6 +24,28 @@ static StringRef callee_of(const Instruction &instruction) {
     return call ? call->getCalledOperand()->getName() : "";
 }
 
+void declare_worksharing(Module &module) {
+    enum { FLAGS = 1, LOOP = 0x200, ANY_KIND = 0xe00 }; // of libomp's ident_t
+    for (Function &callee : module) {
+        if (!callee.getName().starts_with("__kmpc_for_static_init"))
+            continue;
+        for (User *user : callee.users()) {
+            auto *place = isa<CallBase>(user) ? dyn_cast<GlobalVariable>(user->getOperand(0)) : nullptr;
+            auto *old = place && place->hasInitializer() ? dyn_cast<ConstantStruct>(place->getInitializer())
+                                                         : nullptr;
+            const auto *flags =
+                old ? dyn_cast_or_null<ConstantInt>(old->getAggregateElement(FLAGS)) : nullptr;
+            if (!flags || flags->getZExtValue() & ANY_KIND)
+                continue;
+            SmallVector<Constant *> fields;
+            for (unsigned i = 0; i < old->getNumOperands(); i++)
+                fields.push_back(old->getOperand(i));
+            fields[FLAGS] = ConstantInt::get(flags->getType(), flags->getZExtValue() | LOOP);
+            place->setInitializer(ConstantStruct::get(old->getType(), fields));
+        }
+    }
+}
+
 Value *shared_entry(IRBuilderBase &builder, BasicBlock &header, const DominatorTree &dominators) {
     if (!header.getName().starts_with("omp") || !dominators.getNode(&header))
         return nullptr;

@@ -17,4 +17,7 @@ llvm::Value *shared_entry(llvm::IRBuilderBase &builder, llvm::BasicBlock &header
 // Tells the runtime the source line of each construct, which OpenMP's tool interface does not.
 void note_openmp_places(llvm::Function &function);
 
+// Flang does not say what kind of work it shares, and with a tool attached libomp then prints a warning.
+void declare_worksharing(llvm::Module &module);
+
 } // namespace tare

@@ -102,6 +102,7 @@ static bool mark_loops(Function &function, Catalog &catalog, unsigned timed_leve
 }
 
 void place_marks(Module &module, Catalog &catalog, unsigned timed_loop_levels) {
+    declare_worksharing(module);
     SmallSetVector<Function *, 16> holders;
     for (Function &function : module)
         // Fortran's main program is inlined into a `main` that is no region.

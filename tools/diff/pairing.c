@@ -4,6 +4,8 @@
 static const char *lasting_name(const struct tare_region *region) {
     if (region->kind == TARE_REGION_PROGRAM)
         return "(program)";
+    if (region->kind == TARE_REGION_CALLERS) // it has a function's name, and is in no summary's tree
+        return "(callers)";
     if (!region->line || region->kind == TARE_REGION_USER)
         return region->name;
     static const char *const leads[] = {":", "line "};

@@ -2,7 +2,7 @@
 "use strict";
 
 const grey = "#b4bcc6";
-const isUsers = kind => ["function", "loop", "user"].includes(kind);
+const isUsers = kind => ["function", "loop", "user", "sampled", "callers"].includes(kind);
 
 // The user's code is cool and the programming models are warm. A region has one colour in all pictures, and
 // those that take the most time lie far apart.

@@ -113,8 +113,10 @@ static uint32_t line_of(Dwarf_Line *row) {
 
 // The last row before this offset that seems to be of the same function, or NULL.
 static Dwarf_Line *row_before(const struct search *search, uint64_t offset,
-                              const struct tare_debug_frame *frame) {
+                              const struct tare_debug_frame *frame, Dwarf_Line *own) {
     enum { FURTHEST = 64 };
+    const char *file =
+        *frame->function_file ? frame->function_file : whole_path(search, dwarf_linesrc(own, NULL, NULL));
     Dwarf_Lines *rows;
     size_t low = 0, high = 0;
     dwarf_getsrclines(search->unit, &rows, &high);
@@ -129,7 +131,7 @@ static Dwarf_Line *row_before(const struct search *search, uint64_t offset,
     for (; low > 0 && high - low < FURTHEST; low--) {
         Dwarf_Line *row = dwarf_onesrcline(rows, low - 1);
         if (line_of(row) >= MAX(frame->function_line, 1) &&
-            whole_path(search, dwarf_linesrc(row, NULL, NULL)) == frame->function_file)
+            whole_path(search, dwarf_linesrc(row, NULL, NULL)) == file)
             return row;
     }
     return NULL;
@@ -143,7 +145,7 @@ static void find_line(const struct search *search, struct tare_debug_address *ad
     Dwarf_Line *row = dwarf_getsrc_die(search->unit, address->offset);
     frame->lacks_line = !line_of(row);
     if (row && frame->lacks_line)
-        row = row_before(search, address->offset, frame) ?: row;
+        row = row_before(search, address->offset, frame, row) ?: row;
     int column = 0;
     dwarf_linecol(row, &column);
     frame->file = whole_path(search, row ? dwarf_linesrc(row, NULL, NULL) : NULL);
