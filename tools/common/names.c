@@ -84,7 +84,7 @@ static char *compact(const char *name, const char *library, int depth) {
         }
     }
     g_string_replace(result, " const", "", 0);
-    return g_string_free(result, false);
+    return g_strchomp(g_string_free(result, false));
 }
 
 // Where the parameters begin, or NULL if this is no C++ function. `*start` gets what follows the return type.

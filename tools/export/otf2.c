@@ -102,10 +102,12 @@ static void write_archive(struct copy *copy, const char *folder) {
     struct tare_archive *archive = copy->cut->archive;
     const uint32_t program =
         archive->program ? tare_add_program(&archive->definitions, archive->program, NULL) : TARE_NONE;
+    struct sample_walk walk = {copy->cut, write_event, write_sample, .context = copy};
+    if (copy->run->contexts.paths)
+        prepare_samples(&walk);
     struct tare_writer *writer =
         tare_writer_open(copy->run, folder, archive->locations->len, false, &failure);
     MUST(writer);
-    struct sample_walk walk = {copy->cut, write_event, write_sample, .context = copy};
     for (uint32_t i = 0; i < archive->locations->len; i++) {
         const struct tare_archive_location *old = copy->source = tare_archive_location(archive, i);
         const uint32_t rank = copy->ranks[old->rank];
@@ -123,10 +125,7 @@ static void write_archive(struct copy *copy, const char *folder) {
                                             .status = OTF2_UNDEFINED_INT64};
         copy->location = tare_location_open(writer, facts);
         tare_open_events(copy->location);
-        if (copy->run->contexts.paths)
-            walk_cut_with_samples(&walk, i);
-        else
-            walk_cut(copy->cut, i, write_event, copy);
+        walk_cut_with_samples(&walk, i);
         tare_location_close(copy->location, NULL);
     }
     MUST(tare_writer_close(writer, &failure));

@@ -223,6 +223,7 @@ void export_perfetto(const struct export *request) {
     struct track track = {cut,  &cut->archive->definitions, request->file,
                           text, NEW_ROWS(const char *),     .sampled = NEW_ROWS(uint32_t)};
     struct sample_walk walk = {cut, put_event, put_sample, .context = &track};
+    prepare_samples(&walk);
     TARE_FOR_EACH (const uint32_t, location, cut->locations)
         if (!ferror(request->file))
             put_location(&track, &walk, *location);

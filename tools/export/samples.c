@@ -46,10 +46,13 @@ static void merge_event(void *context, const struct tare_event *event, uint64_t 
     merge->walk->take_event(merge->walk->context, event, message);
 }
 
+void prepare_samples(struct sample_walk *walk) {
+    walk->whole = walk->cut->has_samples ? load_samples(&walk->cut->source, walk->cut->archive) : NULL;
+    walk->in_archive = walk->whole ? g_new0(uint32_t, walk->whole->definitions.regions->len) : NULL;
+}
+
 void walk_cut_with_samples(struct sample_walk *walk, uint32_t location) {
     Cut *cut = walk->cut;
-    if (!walk->whole && cut->has_samples && (walk->whole = load_samples(&cut->source, cut->archive)))
-        walk->in_archive = g_new0(uint32_t, walk->whole->definitions.regions->len);
     if (!walk->whole) {
         walk_cut(cut, location, walk->take_event, walk->context);
         return;

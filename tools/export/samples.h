@@ -14,9 +14,10 @@ struct sample_walk {
     event_sink *take_event;
     void (*take_sample)(void *context, const struct timeline_sample *sample);
     void *context;
-    const Summary *whole; // found when it is first needed
+    const Summary *whole; // NULL if there are no samples
     uint32_t *in_archive; // for each of its regions, plus 1
 };
 
-// Like walk_cut. It adds the sampled functions to the archive's definitions.
+// Both add to the archive's definitions. Without the first, the walk is that of walk_cut.
+void prepare_samples(struct sample_walk *walk);
 void walk_cut_with_samples(struct sample_walk *walk, uint32_t location);
