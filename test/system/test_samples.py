@@ -109,6 +109,13 @@ def test_a_profile_does_not_grow_with_the_run(lab, command):
     assert sizes[0] == sizes[1]
 
 
+def test_what_tare_itself_calls_is_not_the_programs(lab):
+    source = lab.write("a.c", """#include <tare/tare.h>
+        int main(void) { for (int i = 0; i < 10000000; i++) { TARE_BEGIN("step"); TARE_END("step"); } }""")
+    result = measure(lab, lab.build(source, "-O2"), mode="profile")
+    assert [name for name in result.paths if name.startswith("main/") and "(" not in name] == ["main/step"]
+
+
 def test_a_run_needs_its_binary_no_more(lab):
     program = lab.build(SOURCE, "-O2", "-lm")
     before = measure(lab, program, "shares")

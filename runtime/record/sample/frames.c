@@ -2,6 +2,7 @@
 #include "record/sample/stacks.h"
 #include "record/system.h"
 
+#include <gnu/libc-version.h>
 #include <otf2/OTF2_Definitions.h>
 
 _Atomic uintptr_t tare_openmp_code;
@@ -119,7 +120,8 @@ bool tare_next_frame(struct tare_frames *frames, struct tare_machine_frame *fram
         place->region,
         place->has_probe,
         frames->is_own,
-        is_in(&frames->code, tare_openmp_code)};
+        is_in(&frames->code, tare_openmp_code),
+        is_in(&frames->code, (uintptr_t)gnu_get_libc_version)};
     frames->has_ended = !step(frames, place->rule);
     if (!frames->has_ended)
         frame->top = frames->walker.stack.stack_pointer;

@@ -206,10 +206,15 @@ static uint32_t store_stack(const struct request *request, const struct tare_thr
     struct tare_frames walk = {.walker = request->walker};
     const uintptr_t key = thread ? thread->top->key : TARE_ROOT_KEY;
     uint32_t count = 0, inside = 0; // the latter up to the frame that holds the timed region
-    while (!(count > FEW_FRAMES && tare_stacks_are_crowded()) && tare_next_frame(&walk, &frames[count])) {
+    bool only_c_library = request->kind != TARE_STACK_ASLEEP;
+    for (uintptr_t address = walk.walker.stack.address;
+         !(count > FEW_FRAMES && tare_stacks_are_crowded()) && tare_next_frame(&walk, &frames[count]);
+         address = walk.walker.stack.address) {
         const struct tare_machine_frame *frame = &frames[count];
-        if (frame->is_own && walk.count == 1 && request->kind != TARE_STACK_ASLEEP)
+        // Tare calls the C library by name for its own needs, and through a pointer for the program.
+        if (frame->is_own && only_c_library && (!count || tare_call_target(address)))
             return 0;
+        only_c_library &= frame->is_c_library;
         count += !frame->is_own;
         if (!inside && frame->top > key && key != TARE_ROOT_KEY)
             inside = count;
