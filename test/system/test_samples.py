@@ -194,6 +194,15 @@ def test_a_function_inlined_into_a_parallel_loop_has_the_time(lab, name, text):
         assert result.region("kernel")["exclusive_s"] > 0.9 * loops[4]["inclusive_s"] > 0.1
 
 
+def test_the_threads_of_c11_are_sampled(lab):
+    source = lab.write("a.c", """#include <threads.h>
+        static volatile double sink;
+        int work(void *unused) { for (long i = 0; i < 30000000; i++) sink = 1 / (sink + 1); return -7; }
+        int main(void) { thrd_t t; int got; thrd_create(&t, work, 0); thrd_join(t, &got); return got != -7; }""")
+    result = measure(lab, TARE, "run", lab.build(source, "-O2", plain=True))
+    assert result.region("work")["exclusive_s"] > 0.5 * result.region("thrd_join")["exclusive_s"] > 0
+
+
 def test_fortrans_main_program_is_there_without_a_loop(lab):
     result = lab.measure(lab.build(lab.write("a.f90", "call sleep(0_8)\nprint *, 1\nend\n"), "-O2"))
     assert result.calls["main"] == 1

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <threads.h>
 
 struct start {
     void *(*routine)(void *);
@@ -67,16 +68,22 @@ static void *begin(void *argument) {
     return start.routine(start.argument);
 }
 
+// In the C library, C11's threads differ from these only in what their routine returns in its register.
+static int create_c11(pthread_t *thread, __attribute__((unused)) const pthread_attr_t *attributes,
+                      void *(*routine)(void *), void *argument) {
+    return thrd_create(thread, (thrd_start_t)(void (*)(void))routine, argument);
+}
+
 // `call` is NULL for a thread that a runtime makes for itself.
-static int create(struct tare_call *call, pthread_t *thread, const pthread_attr_t *attributes,
-                  void *(*routine)(void *), void *argument) {
+static int create(__typeof__(create_c11) *make, struct tare_call *call, pthread_t *thread,
+                  const pthread_attr_t *attributes, void *(*routine)(void *), void *argument) {
     static _Atomic uint64_t last_id;
     const int saved_errno = errno;
     tare_start_thread(TARE_NONE);
     struct start *start = tare_may_operate() ? take_start() : NULL;
     errno = saved_errno;
     if (!start)
-        return pthread_create(thread, attributes, routine, argument);
+        return make(thread, attributes, routine, argument);
     struct tare_operation operation = about_thread(TARE_THREAD_BEGIN, ++last_id);
     *start = (struct start){routine, argument, operation, tare_reserve_thread(), NULL};
     const uintptr_t token = call ? tare_call_enter(call) : 0;
@@ -87,7 +94,7 @@ static int create(struct tare_call *call, pthread_t *thread, const pthread_attr_
     int state = PTHREAD_CREATE_JOINABLE;
     if (attributes)
         pthread_attr_getdetachstate(attributes, &state);
-    const int result = pthread_create(thread, attributes, begin, start);
+    const int result = make(thread, attributes, begin, start);
     if (result != 0) {
         tare_give_back_thread(start->number);
         give_back_start(start);
@@ -102,14 +109,19 @@ static int create(struct tare_call *call, pthread_t *thread, const pthread_attr_
 static int create_for_program(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),
                               void *argument) {
     static struct tare_call call = PTHREAD_CALL("pthread_create", THREAD_CREATE);
-    return create(&call, thread, attributes, routine, argument);
+    return create(pthread_create, &call, thread, attributes, routine, argument);
+}
+
+static int create_for_c11(thrd_t *thread, thrd_start_t routine, void *argument) {
+    static struct tare_call call = PTHREAD_CALL("thrd_create", THREAD_CREATE);
+    return create(create_c11, &call, thread, NULL, (void *(*)(void *))(void (*)(void))routine, argument);
 }
 
 static int create_for_runtime(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),
                               void *argument) {
     if (tare_library_at(__builtin_return_address(0)).identity != tare_traced_openmp)
         tare_note_gap(TARE_UNTRACED_OPENMP);
-    return create(NULL, thread, attributes, routine, argument);
+    return create(pthread_create, NULL, thread, attributes, routine, argument);
 }
 
 // The thread's name may have gone to a new one by now.
@@ -141,6 +153,10 @@ static void end_join(uintptr_t token, pthread_t thread, uint64_t id, int result)
 
 static int join(pthread_t thread, void **value) {
     JOIN(pthread_join, true);
+}
+
+static int join_c11(thrd_t thread, int *value) {
+    JOIN(thrd_join, true);
 }
 
 static int try_to_join(pthread_t thread, void **value) {
@@ -183,6 +199,8 @@ __attribute__((constructor(102))) static void start(void) {
     static const struct tare_binding in_program[] = {TARE_BINDING("pthread_barrier_init", make_barrier),
                                                      TARE_BINDING("pthread_barrier_wait", wait_at_barrier),
                                                      TARE_BINDING("pthread_create", create_for_program),
+                                                     TARE_BINDING("thrd_create", create_for_c11),
+                                                     TARE_BINDING("thrd_join", join_c11),
                                                      TARE_BINDING("pthread_join", join),
                                                      TARE_BINDING("pthread_tryjoin_np", try_to_join),
                                                      TARE_BINDING("pthread_timedjoin_np", join_until),

@@ -10,7 +10,7 @@ struct tare_machine_frame {
     const struct tare_inlined *inlined;
     uint32_t region;
     bool has_probe;
-    bool is_own, is_openmp, is_c_library; // of Tare's, or of the traced OpenMP runtime's
+    bool is_own, is_openmp, is_c_library; // whose code it is; OpenMP's only if that is traced
 };
 
 // The caller sets the walker and clears the rest.

@@ -25,6 +25,7 @@ class Tare(CMakePackage):
     depends_on("otf2@3:")
     depends_on("glib@2.68:")
     depends_on("jansson")
+    depends_on("elfutils")
     depends_on("uthash", type="build")
     depends_on("zlib-api")
     depends_on("openmpi@4:", when="+mpi")
