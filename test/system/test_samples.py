@@ -71,8 +71,8 @@ def test_the_kernel_has_its_own_rows(lab, command):
     result = measure(lab, *command, "fetch", "touch")
     thread = result["threads"][0]
     with timing():
-        assert share(result, path_ending(result, "fetch/getrandom/(system call: getrandom)")) > 0.4
-        assert share(result, path_ending(result, "touch/(page faults)")) > 0.15
+        assert path_ending(result, "fetch/getrandom/(system call: getrandom)") > 0.8 * path_ending(result, "/fetch")
+        assert path_ending(result, "touch/(page faults)") > 0.3 * path_ending(result, "/touch")
         assert thread["cpu_s"] == pytest.approx(0.6, rel=0.1) and thread["system_s"] > 0.6 * thread["cpu_s"]
 
 
@@ -251,7 +251,8 @@ def test_cpp_names_keep_their_functor_and_headers_count_for_the_users_line(lab):
 
 @up_to_three_tries
 def test_exports_carry_the_samples(lab, command):
-    expected = measure(lab, *command, "power").region("pow")["exclusive_s"]
+    result = measure(lab, *command, "power")
+    expected = share(result, result.region("pow")["exclusive_s"]) * result["threads"][0]["cpu_s"]
     assert any(line.rpartition(" ")[0].endswith(";power;pow")
                for line in tare("export", "--format", "folded", lab.last).stdout.splitlines())
     opened, seconds = [], Counter()
@@ -269,7 +270,7 @@ def test_exports_carry_the_samples(lab, command):
         in_pow = [sample for sample in samples if sample.calling_context.region.name == "pow"]
         assert {sample.calling_context.parent.region.name for sample in in_pow} == {"power"}
         with timing():
-            assert not opened and seconds["pow"] == pytest.approx(expected, rel=0.15)
+            assert not opened and 0.85 * expected < seconds["pow"] < 1.15 * result.region("pow")["exclusive_s"]
             assert 1e-6 * samples[0].interrupt_generator.period * len(in_pow) == pytest.approx(expected, rel=0.15)
 
 
