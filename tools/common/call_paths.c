@@ -97,7 +97,7 @@ static void add_address(struct frames *frames, uint64_t address, const GArray *p
     if (!source)
         APPEND(frames->list, struct frame, &no_source, add_row(frames->summary, "(unknown code)", ""),
                TARE_FRAME_SHOWN);
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; source && i < count; i++) {
         const bool is_filtered = i == 0 && probed && probed->len && *(uint32_t *)probed->data == TARE_NONE &&
                                  source->role == TARE_FRAME_SHOWN;
         APPEND(frames->list, struct frame, source + i, source[i].region,

@@ -136,6 +136,7 @@ __attribute__((noinline)) static bool describe(uint32_t node, const char *path, 
         add_byte(&text, "0123456789abcdef"[id[i / 2] >> (i % 2 ? 0 : 4) & 15]);
     add_byte(&text, ' ');
     char folder[PATH_MAX];
+    *folder = '\0';
     if (*path != '/' && tare_system_call(SYS_getcwd, (long)folder, sizeof folder, 0, 0) > 0) {
         add_text(&text, folder);
         add_byte(&text, '/');

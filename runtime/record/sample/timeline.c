@@ -39,8 +39,8 @@ void tare_add_sample(struct tare_thread_file *file, struct tare_thread *thread, 
 
 void tare_cover_samples(struct tare_thread_file *file, uint64_t since) {
     for (uint64_t i = file->samples_written;
-         i-- > file->samples_drained && tare_sample_at(file, i)->time > since;) {
-        struct tare_sample *sample = tare_sample_at(file, i);
+         i > file->samples_drained && tare_sample_at(file, i - 1)->time > since; i--) {
+        struct tare_sample *sample = tare_sample_at(file, i - 1);
         struct tare_stack_node *old = tare_stack_node(sample->leaf);
         const uint32_t leaf = tare_store_node(old->parent, TARE_STACK_IN_CALL, old->value);
         if (!leaf)
