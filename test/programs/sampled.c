@@ -5,16 +5,17 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
-#include <time.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #define APART __attribute__((noinline))
 
 static volatile double sink = 1;
 static char bytes[4096];
+static volatile sig_atomic_t expired;
 
-static double cpu_time(void) {
-    return (double)clock() / CLOCKS_PER_SEC;
+static void expire(int signal) {
+    expired = signal;
 }
 
 APART void divide(long count) {
@@ -70,8 +71,13 @@ APART void naps(void) {
         rarely_sleep(i);
 }
 
+// It does not ask for its CPU time, as a busy machine would take its core at that call.
 static void repeat(void (*work)(void), double seconds) {
-    for (const double end = cpu_time() + seconds; cpu_time() < end;)
+    const long us = (long)(1e6 * seconds);
+    expired = 0;
+    signal(SIGPROF, expire);
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {us / 1000000, us % 1000000}}, NULL);
+    while (!expired)
         work();
 }
 
