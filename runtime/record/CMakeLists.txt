@@ -1,9 +1,10 @@
 set(sources buffer.c calibrate.c callers.c clock.c code.c counters.c definitions.c disk.c early.c events.c exit.c fork.c
             interrupts.c labels.c lock.c map.c memory.c probe.c process.c run.c settings.c sites.c slots.c
-            stack.c storage.c surroundings.c thread.c unwind.c user.c walker.c
+            stack.c storage.c sums.c surroundings.c thread.c unwind.c user.c walker.c
             sample/frames.c sample/sampler.c sample/stacks.c sample/timeline.c sample/usage.c)
 
-add_library(tare_runtime SHARED ${sources} accounts.c calls.c cheap_calls.c device.c job.c teams.c)
+add_library(tare_runtime SHARED ${sources} accounts.c calls.c cheap_calls.c device.c job.c operations.c
+                                summed_calls.c teams.c windows.c)
 target_sources(tare_runtime PRIVATE bind/bind.c bind/loaded.c bind/memory.c bind/modules.c bind/object.c bind/queries.c)
 target_link_libraries(tare_runtime PRIVATE tare_filter tare_spool Threads::Threads ${CMAKE_DL_LIBS})
 # Without a SONAME a program remembers where this library is, and needs no search path.

@@ -22,12 +22,15 @@ struct tare_call {
     uint32_t line, kind;
     _Atomic uint32_t region; // plus 1
     struct tare_module *_Atomic counter;
+    bool may_be_summed;          // between windows (record/windows.h)
+    _Atomic uint8_t rare_starts; // of a parallel region
 };
 
-#define TARE_CALL_OF_CLASS(name_, file_, kind_, role, class_)                                                \
+#define TARE_CALL_OF_CLASS(name_, file_, kind_, role, class_, ...)                                           \
     {.name = (name_),                                                                                        \
      .file = (file_),                                                                                        \
-     .kind = TARE_REGION_##kind_ | OTF2_REGION_ROLE_##role << 8 | (class_) << 16}
+     .kind = TARE_REGION_##kind_ | OTF2_REGION_ROLE_##role << 8 | (class_) << 16,                            \
+     __VA_ARGS__}
 #define TARE_CALL(name, file, kind, role) TARE_CALL_OF_CLASS(name, file, kind, role, TARE_CLASS_UNSET)
 
 #pragma GCC visibility push(default)
@@ -57,6 +60,23 @@ uintptr_t tare_call_enter_since(struct tare_call *call, uint64_t time);
 uintptr_t tare_construct_enter(struct tare_call *call, bool stamped);
 void tare_call_leave(uintptr_t token, bool stamped);
 uint64_t tare_call_time(void);
+
+// Such a call has only its time and its traffic recorded. Its messages and collectives must still be told,
+// but no other operation need be.
+static inline bool tare_is_summed(uintptr_t token) {
+    return (intptr_t)token < 0;
+}
+// The threads of a team must all sum a construct up, or none. So one of them asks, for a parallel region or,
+// with NULL, for what follows a barrier.
+bool tare_should_team_sum(struct tare_call *parallel);
+uintptr_t tare_construct_sum(struct tare_call *call, bool stamped);
+// As tare_stamp, before summed constructs and their callers.
+void tare_stamp_sums(void);
+// All ranks call this at the same moment, as nearly as they can.
+void tare_align_windows(void);
+// An adapter sets this if several threads may send or receive at once.
+extern bool tare_messages_are_concurrent;
+
 // Nothing can be dated earlier than this.
 uint64_t tare_last_event_time(void);
 // For up to half an hour.
@@ -81,11 +101,6 @@ static inline void tare_operate(const struct tare_operation *operation) {
 static inline void tare_operate_now(const struct tare_operation *operation) {
     tare_operate_in_parts(TARE_PARTS_OF(*operation), true);
 }
-// For the shortest calls: an enter and an operation in one, and a stamp, an operation and a leave.
-uintptr_t tare_call_enter_in_parts(struct tare_call *call, uint64_t what, uint64_t whom, uint64_t bytes,
-                                   uint64_t received, uint64_t id);
-void tare_call_leave_in_parts(uintptr_t token, uint64_t what, uint64_t whom, uint64_t bytes,
-                              uint64_t received, uint64_t id);
 
 // For calls that are cheap and may be very frequent. False if this one is only to be counted, which is then
 // done.

@@ -4,6 +4,7 @@
 #include "record/run.h"
 #include "record/settings.h"
 #include "record/slots.h"
+#include "record/sums.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -295,6 +296,7 @@ void tare_buffer_trim(struct tare_thread *thread) {
 
 void tare_buffer_release(struct tare_thread *thread) {
     drop_backlog(thread);
+    tare_release_sums(thread);
     if (thread->file)
         tare_unmap(thread->file, FILE_SIZE);
     if (thread->tree_start)

@@ -52,6 +52,13 @@ static inline void tare_put(struct tare_thread *thread, enum tare_code code, con
     tare_publish(thread, thread->cursor + 1 + length);
 }
 
+// For a record that becomes an event in the archive.
+static inline void tare_put_untimed(struct tare_thread *thread, enum tare_code code, const void *payload,
+                                    size_t size) {
+    tare_put(thread, code, payload, size);
+    thread->untimed_events++;
+}
+
 // Moves the stream on to this time, unless it is past that.
 static inline void tare_put_time(struct tare_thread *thread, uint64_t time) {
     if (time <= thread->last_time)

@@ -1,10 +1,11 @@
-// The regions and operations of adapters.
+// The regions of adapters.
 #include "record/calls.h"
 #include "record/run.h"
 #include "record/sample/frames.h"
 #include "record/sample/sampler.h"
 #include "record/settings.h"
 #include "record/slots.h"
+#include "record/sums.h"
 
 bool tare_is_measuring(void) {
     return tare_settings.mode != TARE_MODE_OFF;
@@ -40,32 +41,6 @@ uint64_t tare_ticks_in(uint64_t nanoseconds) {
     return tare_ticks(nanoseconds);
 }
 
-// Claims the thread if an event needs nothing but the clock.
-__attribute__((always_inline)) static inline bool claim_to_hurry(struct tare_thread *thread,
-                                                                 uintptr_t stack_address) {
-    if (__builtin_expect(!thread || tare_locked || !tare_claim(thread, stack_address), 0))
-        return false;
-    if (__builtin_expect(thread->cursor < thread->call_limit, 1))
-        return true;
-    tare_release(thread);
-    return false;
-}
-
-static inline struct tare_frame frame_for(const struct tare_frame *top, uint32_t region,
-                                          uintptr_t stack_pointer, bool lasts) {
-    return (struct tare_frame){.key = lasts ? top->key : stack_pointer,
-                               .floor = lasts ? top->floor : stack_pointer + 1,
-                               .region = region,
-                               .kind = lasts ? TARE_FRAME_CONSTRUCT : TARE_FRAME_INLINE,
-                               .depth = (uint16_t)(top->depth + 1)};
-}
-
-static inline bool is_plain_enter(const struct tare_thread *thread, uint32_t region,
-                                  uintptr_t stack_pointer) {
-    return !tare_paused && region < TARE_NEAR_REGIONS && thread->top->key >= stack_pointer &&
-           thread->top->depth + TARE_MAX_PATH + 2 < TARE_MAX_DEPTH;
-}
-
 // `time` is the high bits of the event.
 __attribute__((always_inline)) static inline uintptr_t push_entered(struct tare_thread *thread,
                                                                     struct tare_frame frame, uint32_t time) {
@@ -98,8 +73,8 @@ enter_under_known_callers(const struct tare_call *call, const struct tare_stack 
     return token;
 }
 
-__attribute__((noinline)) static uintptr_t
-enter_in_visit(struct tare_call *call, const struct tare_stack *stack, bool lasts, uint64_t since) {
+uintptr_t tare_enter_in_visit(struct tare_call *call, const struct tare_stack *stack, bool lasts,
+                              uint64_t since, bool must_sum) {
     const int saved_errno = errno;
     struct tare_thread *thread = tare_thread();
     uintptr_t token = 0;
@@ -114,12 +89,16 @@ enter_in_visit(struct tare_call *call, const struct tare_stack *stack, bool last
             tare_claim_samples(since);
         if (thread->has_untimed_callers)
             tare_find_callers(thread, *stack, TARE_NONE, &callers);
-        token = region != TARE_NONE &&
-                        tare_record_enter(&visit, frame_for(thread->top, region, stack->stack_pointer, lasts),
-                                          &callers)
-                    ? tare_frame_token(thread->top)
-                    : 0;
-        tare_visit_close(&visit);
+        struct tare_frame frame = frame_for(thread->top, region, stack->stack_pointer, lasts);
+        if (region != TARE_NONE && (must_sum || (call->may_be_summed && !lasts)))
+            token = tare_sum_in_visit(&visit, frame, &callers, must_sum);
+        frame.is_summed = must_sum; // for want of room, it is traced without its operations
+        if (region != TARE_NONE && !token && tare_record_enter(&visit, frame, &callers))
+            token = tare_frame_token(thread->top) | (must_sum ? SUMMED : 0);
+        if (thread->sums.has_time)
+            tare_visit_end(&visit);
+        else
+            tare_visit_close(&visit);
     }
     errno = saved_errno;
     return token;
@@ -131,7 +110,7 @@ __attribute__((noinline)) static uintptr_t enter_slowly(struct tare_call *call, 
     const struct tare_stack stack = {
         .address = address, .stack_pointer = stack_pointer, .frame_pointer = frame_pointer};
     const uintptr_t token = since ? 0 : enter_under_known_callers(call, &stack, lasts);
-    return token ? token : enter_in_visit(call, &stack, lasts, since);
+    return token ? token : tare_enter_in_visit(call, &stack, lasts, since, false);
 }
 
 // The stack is only read where it is needed, and travels in registers.
@@ -139,52 +118,53 @@ __attribute__((noinline)) static uintptr_t enter_slowly(struct tare_call *call, 
     enter_slowly(call, TARE_CALLER_STACK().address, TARE_CALLER_STACK().stack_pointer,                       \
                  TARE_CALLER_STACK().frame_pointer, lasts, since)
 
-#define PARTS ((uint64_t[]){what, whom, bytes, received, id})
-
-// Returns 0 if it takes more than the clock. `parts` are those of an operation that follows, or NULL.
-__attribute__((always_inline)) static inline uintptr_t enter_quickly(const struct tare_call *call,
-                                                                     uintptr_t stack_pointer, bool lasts,
-                                                                     bool stamped, const uint64_t *parts) {
+// Returns 0 if it takes more than the clock.
+__attribute__((always_inline)) static inline uintptr_t
+enter_quickly(const struct tare_call *call, uintptr_t stack_pointer, bool lasts, bool stamped) {
     struct tare_thread *thread = tare_self;
     if (!claim_to_hurry(thread, stack_pointer))
         return 0;
     const uint32_t region = call->region - 1;
     uintptr_t token = 0;
-    if (__builtin_expect(!thread->has_untimed_callers && is_plain_enter(thread, region, stack_pointer), 1)) {
+    if (__builtin_expect(!thread->has_untimed_callers && is_plain_enter(thread, region, stack_pointer), 1))
         token = push_entered(thread, frame_for(thread->top, region, stack_pointer, lasts),
                              stamped ? 0 : tare_step_time(thread));
-        if (parts)
-            tare_put_operation(thread, 0, parts);
-    }
     tare_release(thread);
     return token;
 }
 
+// Pays for an enter and a leave.
+static inline bool has_credit(const struct tare_call *call) {
+    return !call->may_be_summed || !tare_self || (tare_self->windows.credit -= 2) >= 0;
+}
+
+#define ENTER_ON_CREDIT(call, since)                                                                         \
+    tare_enter_on_credit(call, TARE_CALLER_STACK().address, TARE_CALLER_STACK().stack_pointer,               \
+                         TARE_CALLER_STACK().frame_pointer, since)
+
 uintptr_t tare_call_enter(struct tare_call *call) {
-    const uintptr_t token = enter_quickly(call, (uintptr_t)__builtin_dwarf_cfa(), false, false, NULL);
+    if (!has_credit(call))
+        return ENTER_ON_CREDIT(call, 0);
+    const uintptr_t token = enter_quickly(call, (uintptr_t)__builtin_dwarf_cfa(), false, false);
     return token ? token : ENTER_SLOWLY(call, false, 0);
 }
 
-uintptr_t tare_call_enter_in_parts(struct tare_call *call, uint64_t what, uint64_t whom, uint64_t bytes,
-                                   uint64_t received, uint64_t id) {
-    uintptr_t token = enter_quickly(call, (uintptr_t)__builtin_dwarf_cfa(), false, false, PARTS);
-    if (__builtin_expect(!token, 0) && (token = ENTER_SLOWLY(call, false, 0)))
-        tare_operate_in_parts(what, whom, bytes, received, id, false);
-    return token;
-}
-
 uintptr_t tare_construct_enter(struct tare_call *call, bool stamped) {
-    const uintptr_t token = enter_quickly(call, (uintptr_t)__builtin_dwarf_cfa(), true, stamped, NULL);
+    has_credit(call); // its team decides
+    const uintptr_t token = enter_quickly(call, (uintptr_t)__builtin_dwarf_cfa(), true, stamped);
     return token ? token : ENTER_SLOWLY(call, true, 0);
 }
 
 uintptr_t tare_call_enter_since(struct tare_call *call, uint64_t time) {
-    return ENTER_SLOWLY(call, false, time);
+    return has_credit(call) ? ENTER_SLOWLY(call, false, time) : ENTER_ON_CREDIT(call, time);
 }
 
 void tare_stamp_at(uint64_t time) {
     struct tare_thread *thread = tare_self;
-    if (claim_to_hurry(thread, (uintptr_t)__builtin_dwarf_cfa())) {
+    if (claim_to_sum(thread)) {
+        tare_sum_time(thread, time ? time : tare_now(), time ? 0 : thread->sums.cost);
+        tare_release(thread);
+    } else if (claim_to_hurry(thread, (uintptr_t)__builtin_dwarf_cfa())) {
         tare_put_time(thread, time ? time : tare_cycles());
         tare_release(thread);
     } else if (is_free(thread)) {
@@ -192,33 +172,9 @@ void tare_stamp_at(uint64_t time) {
     }
 }
 
-__attribute__((noinline)) static void operate_slowly(uint64_t what, uint64_t whom, uint64_t bytes,
-                                                     uint64_t received, uint64_t id, bool now) {
-    struct tare_thread *thread = tare_self;
-    if (now)
-        tare_stamp_at(0);
-    if (!is_free(thread))
-        return;
-    make_room(thread);
-    tare_claim(thread, (uintptr_t)&thread);
-    tare_put_operation(thread, 0, PARTS);
-    tare_release(thread);
-}
-
-void tare_operate_in_parts(uint64_t what, uint64_t whom, uint64_t bytes, uint64_t received, uint64_t id,
-                           bool now) {
-    struct tare_thread *thread = tare_self;
-    if (!claim_to_hurry(thread, (uintptr_t)__builtin_dwarf_cfa())) {
-        operate_slowly(what, whom, bytes, received, id, now);
-        return;
-    }
-    tare_put_operation(thread, now ? tare_step_time(thread) : 0, PARTS);
-    tare_release(thread);
-}
-
 __attribute__((noinline)) static void leave_slowly(uintptr_t token, bool stamped) {
     struct tare_thread *thread = tare_self;
-    if (!token || !is_free(thread))
+    if (!is_free(thread))
         return;
     if (!stamped || tare_frame_token(thread->top) != token) {
         tare_leave(token);
@@ -230,9 +186,8 @@ __attribute__((noinline)) static void leave_slowly(uintptr_t token, bool stamped
     tare_release(thread);
 }
 
-// False if it takes more than the clock. `parts` are those of an operation that comes first, or NULL.
-__attribute__((always_inline)) static inline bool leave_quickly(uintptr_t token, bool stamped,
-                                                                const uint64_t *parts) {
+// False if it takes more than the clock.
+static inline bool leave_quickly(uintptr_t token, bool stamped) {
     struct tare_thread *thread = tare_self;
     if (!claim_to_hurry(thread, (uintptr_t)__builtin_dwarf_cfa()))
         return false;
@@ -240,10 +195,8 @@ __attribute__((always_inline)) static inline bool leave_quickly(uintptr_t token,
     const bool is_plain = tare_frame_token(top) == token;
     if (__builtin_expect(is_plain, 1)) {
         const uint32_t time = stamped ? 0 : tare_step_time(thread);
-        if (parts)
-            tare_put_operation(thread, time, parts);
         thread->top = top - 1;
-        tare_put_event(thread, (parts ? 0 : time) | TARE_CODE_LEAVE);
+        tare_put_event(thread, time | TARE_CODE_LEAVE);
         top[-1].children += thread->last_time - thread->own_ticks - top->start;
         if (top[-1].kind == TARE_FRAME_BRACKET)
             tare_record_callers_left(thread);
@@ -253,16 +206,8 @@ __attribute__((always_inline)) static inline bool leave_quickly(uintptr_t token,
 }
 
 void tare_call_leave(uintptr_t token, bool stamped) {
-    if (token && !leave_quickly(token, stamped, NULL))
-        leave_slowly(token, stamped);
-}
-
-void tare_call_leave_in_parts(uintptr_t token, uint64_t what, uint64_t whom, uint64_t bytes,
-                              uint64_t received, uint64_t id) {
-    if (__builtin_expect(leave_quickly(token, false, PARTS), 1))
-        return;
-    tare_operate_in_parts(what, whom, bytes, received, id, true);
-    leave_slowly(token, true);
+    if (token && !(tare_is_summed(token) ? tare_leave_summed(token, stamped) : leave_quickly(token, stamped)))
+        leave_slowly(token & ~SUMMED, stamped);
 }
 
 void tare_own_work_begin(void) {

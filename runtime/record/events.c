@@ -7,6 +7,7 @@
 #include "record/interrupts.h"
 #include "record/run.h"
 #include "record/stack.h"
+#include "record/sums.h"
 
 // A system call makes the CPU forget where functions return to, so as few as possible are open around it.
 #define AROUND_READ __attribute__((always_inline)) static inline
@@ -61,7 +62,8 @@ AROUND_READ bool settle(struct tare_visit *visit, bool needed, long long *counts
 
 void tare_visit_close(const struct tare_visit *visit) {
     struct tare_thread *thread = visit->thread;
-    const bool is_settled = thread->own_ticks == thread->reported_own_ticks && !thread->counted_calls;
+    const bool is_settled =
+        thread->own_ticks == thread->reported_own_ticks && !thread->counted_calls && !thread->sums.has_time;
     thread->call_limit =
         is_settled && thread->recording && tare_has_cycle_clock && !tare_counter_count ? thread->limit : NULL;
     tare_release(thread);
@@ -72,7 +74,9 @@ void tare_visit_end(struct tare_visit *visit) {
     settle(visit, false, counts);
     // The fast path would not report it.
     struct tare_thread *thread = visit->thread;
-    if (thread->fast_limit && thread->cursor < thread->limit + TARE_BUFFER_SLACK / 2) {
+    if (thread->sums.has_time) {
+        tare_sum_own_time(thread);
+    } else if (thread->fast_limit && thread->cursor < thread->limit + TARE_BUFFER_SLACK / 2) {
         tare_put(thread, TARE_CODE_OWN, &(uint64_t){thread->own_ticks - thread->reported_own_ticks},
                  sizeof(uint64_t));
         thread->reported_own_ticks = thread->own_ticks;
@@ -102,11 +106,6 @@ AROUND_READ void stamp(struct tare_visit *visit, bool with_counters) {
     thread->last_time = visit->start;
 }
 
-static void put_untimed(struct tare_thread *thread, enum tare_code code, const void *payload, size_t size) {
-    tare_put(thread, code, payload, size);
-    thread->untimed_events++;
-}
-
 // A stream starts inside the frames that are open, `earlier` ticks ago.
 static void start_stream(struct tare_visit *visit, uint64_t earlier) {
     struct tare_thread *thread = visit->thread;
@@ -124,7 +123,7 @@ static void start_stream(struct tare_visit *visit, uint64_t earlier) {
     for (const struct tare_frame *frame = thread->frames + 1; frame <= thread->top; frame++) {
         if (thread->cursor >= thread->limit)
             tare_buffer_extend(thread);
-        put_untimed(thread, TARE_CODE_BRACKET, &frame->region, sizeof frame->region);
+        tare_put_untimed(thread, TARE_CODE_BRACKET, &frame->region, sizeof frame->region);
     }
 }
 
@@ -159,6 +158,8 @@ static void upkeep(void *argument) {
 }
 
 void tare_visit_reserve(struct tare_visit *visit) {
+    if (visit->thread->sums.has_time)
+        tare_end_sums(visit);
     if (visit->thread->cursor >= visit->thread->limit)
         tare_with_room(upkeep, visit);
 }
@@ -170,7 +171,7 @@ static void push(struct tare_thread *thread, struct tare_frame frame) {
 }
 
 void tare_record_untimed_frame(struct tare_thread *thread, struct tare_frame frame) {
-    put_untimed(thread, TARE_CODE_BRACKET, &frame.region, sizeof frame.region);
+    tare_put_untimed(thread, TARE_CODE_BRACKET, &frame.region, sizeof frame.region);
     push(thread, frame);
 }
 
@@ -185,7 +186,7 @@ void tare_record_callers_left(struct tare_thread *thread) {
     while (thread->top->kind == TARE_FRAME_BRACKET) {
         thread->top--;
         thread->top->children += thread->top[1].children;
-        put_untimed(thread, TARE_CODE_UNBRACKET, NULL, 0);
+        tare_put_untimed(thread, TARE_CODE_UNBRACKET, NULL, 0);
     }
 }
 
@@ -202,7 +203,7 @@ bool tare_record_enter(struct tare_visit *visit, struct tare_frame frame, const 
     if (frame.region < TARE_NEAR_REGIONS)
         tare_put_event(thread, TARE_CODE_ENTER + frame.region);
     else
-        put_untimed(thread, TARE_CODE_ENTER_FAR, &frame.region, sizeof frame.region);
+        tare_put_untimed(thread, TARE_CODE_ENTER_FAR, &frame.region, sizeof frame.region);
     frame.start = visit->time;
     push(thread, frame);
     return true;
@@ -210,12 +211,18 @@ bool tare_record_enter(struct tare_visit *visit, struct tare_frame frame, const 
 
 void tare_record_pop(struct tare_thread *thread, uint64_t time) {
     const bool timed = thread->top->kind != TARE_FRAME_CONTINUED;
+    if (thread->top->is_summed)
+        tare_put_operation(thread, 0,
+                           (uint64_t[]){TARE_PARTS_OF(((struct tare_operation){.kind = TARE_HALF_TRACED,
+                                                                               .detail = TARE_HALF_TRACED,
+                                                                               .scope = TARE_NONE,
+                                                                               .peer = TARE_NONE}))});
     const uint64_t duration = timed ? time - thread->top->start : 0;
     thread->top--;
     if (timed)
         tare_put_event(thread, TARE_CODE_LEAVE);
     else
-        put_untimed(thread, TARE_CODE_UNBRACKET, NULL, 0);
+        tare_put_untimed(thread, TARE_CODE_UNBRACKET, NULL, 0);
     thread->top->children += duration;
     tare_record_callers_left(thread);
 }
@@ -244,17 +251,24 @@ void tare_record_dead_frames(struct tare_visit *visit, uintptr_t key) {
 void tare_record_note(struct tare_visit *visit, enum tare_code code, const void *payload, size_t size) {
     tare_visit_reserve(visit);
     stamp(visit, code == TARE_CODE_PAUSE || code == TARE_CODE_RESUME);
-    put_untimed(visit->thread, code, payload, size);
+    tare_put_untimed(visit->thread, code, payload, size);
 }
 
 void tare_record_spot(struct tare_visit *visit, uint64_t calls, uint64_t ticks,
                       const struct tare_path *path) {
+    struct tare_thread *thread = visit->thread;
+    const uint32_t node = thread->sums.has_time ? tare_sum_node(visit, path, TARE_NONE) : 0;
+    if (node) {
+        tare_tree_node(thread->sums.tree.tree, node)->spot_calls += calls;
+        tare_tree_node(thread->sums.tree.tree, node)->spot_ticks += ticks;
+        return;
+    }
     uint32_t payload[4 + TARE_MAX_PATH];
     memcpy(payload, (uint64_t[]){calls, ticks}, 4 * sizeof *payload);
     memcpy(payload + 4, path->regions, path->length * sizeof *payload);
     tare_visit_reserve(visit);
     stamp(visit, false); // so that a thread that only counts is known to have lived until now
-    tare_put(visit->thread, TARE_CODE_SPOT, payload, (4 + path->length) * sizeof *payload);
+    tare_put(thread, TARE_CODE_SPOT, payload, (4 + path->length) * sizeof *payload);
 }
 
 void tare_record_stop(struct tare_visit *visit) {

@@ -16,7 +16,7 @@ void tare_visit_end(struct tare_visit *visit);
 // For a visit that ends with an event.
 void tare_visit_close(const struct tare_visit *visit);
 
-// Makes room for TARE_BUFFER_SLACK words.
+// Makes room for TARE_BUFFER_SLACK words, and takes the thread's time back from its sums.
 void tare_visit_reserve(struct tare_visit *visit);
 
 // Opens the frame under its untimed callers. False if the stack is full.

@@ -164,7 +164,9 @@ static void count_only(struct tare_visit *visit, struct tare_site *site, uint64_
 }
 
 unsigned tare_spend(struct tare_thread *thread, uint64_t now, int64_t events) {
-    const uint64_t price = tare_ticks(1000000000 / EVENTS_PER_SECOND),
+    // Beside windows, the rest of the trace must thin out too.
+    const unsigned halvings = thread->windows.earlier_records ? thread->windows.halvings : 0;
+    const uint64_t price = tare_ticks(1000000000 / EVENTS_PER_SECOND) << halvings,
                    earned = (now - thread->budget_time) / price;
     thread->budget_time += earned * price;
     // Reading counters is a system call, or else makes each event larger.

@@ -1,5 +1,6 @@
 // The part of adapter.h that is about threads: their numbers, their teams, and whose regions they continue.
 #include "record/calls.h"
+#include "record/sums.h"
 
 void tare_start_thread(uint32_t reserved_number) {
     const int saved_errno = errno;
@@ -48,19 +49,41 @@ uint32_t tare_open_regions(uint32_t *regions, uint32_t room) {
     return count;
 }
 
+static struct tare_frame continued(const struct tare_frame *top, uint32_t region) {
+    return (struct tare_frame){.key = top->key,
+                               .floor = top->floor,
+                               .region = region,
+                               .kind = TARE_FRAME_CONTINUED,
+                               .depth = (uint16_t)(top->depth + 1)};
+}
+
+static bool continue_in_sums(struct tare_thread *thread, const uint32_t *regions, uint32_t count) {
+    struct tare_frame *top = thread->top;
+    tare_claim(thread, (uintptr_t)&thread);
+    bool has_room = top->depth + count + 2 < TARE_MAX_DEPTH;
+    for (uint32_t i = 0; has_room && i < count; i++, top++) {
+        top[1] = continued(top, regions[i]);
+        has_room = (top[1].node = tare_sum_obtain(thread, TARE_NODE_CALL, top->node, regions[i]));
+    }
+    if (has_room)
+        tare_sum_under(thread, top);
+    tare_release(thread);
+    return has_room;
+}
+
 uintptr_t tare_continue_under(const uint32_t *regions, uint32_t count) {
     struct tare_thread *thread = tare_self;
     if (!is_free(thread))
         return 0;
     const uintptr_t token = tare_frame_token(thread->top);
+    if (thread->sums.has_time && continue_in_sums(thread, regions, count))
+        return token;
+    make_room(thread);
     tare_claim(thread, (uintptr_t)&thread);
     for (uint32_t i = 0; i < count && thread->top->depth + 2 < TARE_MAX_DEPTH &&
                          thread->cursor < thread->limit + TARE_BUFFER_SLACK / 2;
          i++)
-        tare_record_untimed_frame(thread, (struct tare_frame){.key = thread->top->key,
-                                                              .floor = thread->top->floor,
-                                                              .region = regions[i],
-                                                              .kind = TARE_FRAME_CONTINUED});
+        tare_record_untimed_frame(thread, continued(thread->top, regions[i]));
     tare_release(thread);
     return token;
 }
@@ -69,6 +92,10 @@ void tare_discontinue(uintptr_t token) {
     struct tare_thread *thread = tare_self;
     while (token && is_free(thread) && thread->top->kind == TARE_FRAME_CONTINUED &&
            tare_frame_token(thread->top) != token) {
+        if (thread->sums.has_time && thread->top->depth > thread->sums.written_depth) {
+            tare_sum_under(thread, thread->top - 1);
+            continue;
+        }
         make_room(thread);
         tare_claim(thread, (uintptr_t)&thread);
         tare_record_pop(thread, 0);

@@ -130,7 +130,7 @@ void tare_thread_stop(struct tare_thread *thread) {
     }
     tare_sampler_stop(thread);
     thread->busy = 0;
-    thread->recording = false;
+    thread->recording = thread->sums.has_time = false;
     thread->fast_limit = thread->call_limit = NULL;
     thread->top = thread->frames;
 }

@@ -4,6 +4,7 @@
 #include "record/fork.h"
 #include "record/sample/usage.h"
 #include "record/system.h"
+#include "record/windows.h"
 #include "spool/fold.h"
 
 #include <limits.h>
@@ -26,7 +27,10 @@ struct tare_frame {
     uintptr_t key;   // an address on the stack; the frame is dead once the stack pointer is above it
     uintptr_t floor; // the real frame that holds the region is the first whose caller's stack reaches this
     uint32_t region;
-    uint16_t kind, depth;
+    uint8_t kind;
+    bool is_summed; // its call is in the sums, and its operations are left out
+    uint16_t depth;
+    uint32_t node;            // in the sums, while they have the thread's time
     struct tare_site *site;   // NULL if nobody wants its duration
     uint64_t start, children; // on the thread's net clock
 };
@@ -61,6 +65,16 @@ struct tare_visit {
     long long counts[TARE_MAX_COUNTERS];
 };
 
+// See sums.h.
+struct tare_sums {
+    bool has_time, is_full;
+    uint32_t cost;          // of a reading of the clock with its work, shifted by TARE_COST_SHIFT
+    uint16_t written_depth; // of the frames that the stream has seen open
+    uint64_t since, gap;    // when the stream stopped; the last gap in which the tree had to grow
+    struct tare_tree_handle tree;
+    size_t size;
+};
+
 enum { TARE_MAX_SPOTS = 8 };
 
 struct tare_thread {
@@ -72,6 +86,8 @@ struct tare_thread {
     volatile uintptr_t busy; // a stack address while a probe runs, which keeps signal handlers out
     uint64_t *written;       // in the file: the position of the cursor, as `cursor / 4 + bias`
     uint64_t bias;
+    struct tare_windows windows;
+    struct tare_sums sums;
 
     uint32_t *ring, *limit, *ring_end;
     struct tare_thread_file *file;

@@ -121,6 +121,13 @@ static enum outcome take_note(struct tare_decoder *decoder, enum tare_event_kind
     return EVENT;
 }
 
+static enum outcome take_skip(struct tare_decoder *decoder, const uint32_t *payload,
+                              struct tare_event *event) {
+    decoder->spread = decoder->clock.debt = 0;
+    decoder->gap = amount(payload + 1);
+    return take_note(decoder, TARE_EVENT_SKIP, payload, 1, event);
+}
+
 static uint32_t operation_length(uint32_t code) {
     uint32_t length = 0;
     for (uint32_t parts = code % (1 << TARE_OPERATION_PARTS); parts; parts &= parts - 1)
@@ -171,7 +178,8 @@ static bool has_right_length(const struct tare_decoder *decoder, uint32_t code, 
         [TARE_CODE_START] = 2,       [TARE_CODE_TIME] = 2,      [TARE_CODE_OWN] = 2,
         [TARE_CODE_COUNTING] = 2,    [TARE_CODE_BRACKET] = 1,   [TARE_CODE_ENTER_FAR] = 1,
         [TARE_CODE_VALUE] = 3,       [TARE_CODE_PARAMETER] = 3, [TARE_CODE_COUNTED] = 1,
-        [TARE_CODE_TIMED_AGAIN] = 1, [TARE_CODE_CLOSE_TO] = 1,
+        [TARE_CODE_TIMED_AGAIN] = 1, [TARE_CODE_CLOSE_TO] = 1,  [TARE_CODE_GAP] = 1,
+        [TARE_CODE_SKIP] = 3,
     };
     switch (code) {
     case TARE_CODE_COSTS:
@@ -254,6 +262,10 @@ static enum outcome take_record(struct tare_decoder *decoder, uint32_t code, con
         return take_note(decoder, TARE_EVENT_VALUE, payload, length, event);
     case TARE_CODE_PARAMETER:
         return take_note(decoder, TARE_EVENT_PARAMETER, payload, length, event);
+    case TARE_CODE_GAP:
+        return take_note(decoder, TARE_EVENT_GAP, payload, length, event);
+    case TARE_CODE_SKIP:
+        return take_skip(decoder, payload, event);
     case TARE_CODE_PAUSE:
         return take_note(decoder, TARE_EVENT_PAUSE, payload, length, event);
     case TARE_CODE_RESUME:

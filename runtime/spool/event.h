@@ -14,6 +14,8 @@ enum tare_event_kind {
     TARE_EVENT_TIMED_AGAIN,
     TARE_EVENT_VALUE, // `region` has its name
     TARE_EVENT_PARAMETER,
+    TARE_EVENT_GAP, // the time from this one to the next is in the sums; an archive has `region` there
+    TARE_EVENT_SKIP,
     TARE_EVENT_START,
     TARE_EVENT_STOP,
     TARE_EVENT_SAMPLE, // `ticks` were spent in `path`
@@ -24,7 +26,7 @@ enum tare_event_kind {
 };
 
 static inline bool tare_event_has_region(enum tare_event_kind kind) {
-    return kind <= TARE_EVENT_PARAMETER;
+    return kind <= TARE_EVENT_SKIP;
 }
 
 // The pointers hold until the next event is read.

@@ -118,11 +118,24 @@ void tare_fold_words(struct tare_tree_file *state, struct tare_tree_handle *hand
     }
 }
 
+static void skip(struct tare_fold *fold, struct tare_node *node, const struct tare_event *event) {
+    if (node) {
+        node->self += event->time - fold->time;
+        node->raw_self += event->raw_time - fold->raw_time;
+    }
+    fold->time = event->time;
+    fold->raw_time = event->raw_time;
+}
+
 void tare_fold(struct tare_fold *fold, struct tare_tree_handle *handle, const struct tare_event *event) {
     if (event->kind == TARE_EVENT_START) {
         fold->started = true;
         fold->time = fold->first_time = event->time;
         fold->raw_time = fold->first_raw_time = event->raw_time;
+        return;
+    }
+    if (event->kind == TARE_EVENT_SKIP) {
+        skip(fold, obtain(handle, TARE_NODE_SKIPPED, 0, event->region), event);
         return;
     }
     struct position at = position_of(fold, handle->tree);

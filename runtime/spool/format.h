@@ -8,9 +8,10 @@
 #include <stddef.h>
 
 #define TARE_SPOOL_MAGIC "TARESPL"
-#define TARE_SPOOL_VERSION 3u // 2 lacks the stacks, and has TARE_CODE_SAMPLE instead
+#define TARE_SPOOL_VERSION 3u // 2 lacks the stacks and the sums, and has TARE_CODE_SAMPLE instead
 #define TARE_PROFILE_FILE "profile.jsonl"
 #define TARE_UNKNOWN_CALLERS_NAME "(unknown callers)"
+#define TARE_GAP_NAME "(between windows)"
 
 enum {
     TARE_MAX_COUNTERS = 10, // more break Pipit
@@ -63,7 +64,8 @@ enum {
     X(POLLS, "polls")         /* MPI_Test */                                                                 \
     X(CONDITION, "condition") /* waits on a condition variable */                                            \
     X(KERNEL, "kernel")                                                                                      \
-    X(COPY, "copy")
+    X(COPY, "copy")                                                                                          \
+    X(GAP, "gap") /* only in a trace, for the time in which calls were summed up instead */
 
 enum tare_region_class {
     TARE_CLASS_UNSET, // it follows from the region's kind and role
@@ -232,6 +234,10 @@ struct tare_thread_file {
     uint64_t sampler; // names the thread in the stacks
     uint64_t cpu_nanoseconds, system_nanoseconds, preempted_nanoseconds;
     uint64_t samples_written, samples_drained, samples_stored;
+    uint32_t gap_region; // 0 if there is no file `sums-N`
+    uint32_t is_summing; // the stream has yet to hear of the time up to `summed_until`
+    uint32_t summed_node, padding;
+    uint64_t summed_until;
 };
 
 // Precedes each block of slots.
@@ -274,6 +280,8 @@ enum tare_code {
     TARE_CODE_PAUSE,       //
     TARE_CODE_RESUME,      //
     TARE_CODE_CLOSE_TO,    // u32 how many frames stay open
+    TARE_CODE_GAP,         // u32 its region. From here on the thread's time goes to its sums
+    TARE_CODE_SKIP,        // u32 the same, u64 ticks that went there
     // The events:
     TARE_CODE_OPERATION = 64,
     TARE_CODE_LEAVE = TARE_CODE_OPERATION + (TARE_OPERATION_SLOTS << TARE_OPERATION_BITS),
@@ -282,7 +290,7 @@ enum tare_code {
 };
 
 static_assert(TARE_INCIDENT_COUNT <= 31 && sizeof(struct tare_block) == sizeof(struct tare_probe) &&
-                  sizeof(struct tare_process_file) == 8920 && sizeof(struct tare_thread_file) == 136,
+                  sizeof(struct tare_process_file) == 8920 && sizeof(struct tare_thread_file) == 160,
               "a change of layout needs a new TARE_SPOOL_VERSION");
 
 // The parts of a table.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <assert.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 // Identifier, OTF2 record, its fields (trace/otf2/records.h), and whether it happens before or after the real
@@ -66,9 +67,11 @@
     X(PROBE, "tare: probe", LATE)       /* saw a message with the tag `id` and left it */                    \
     X(POLLED, "tare: polled", EARLY)    /* in vain, for `id` nanoseconds since the last of these */          \
     X(CALL_SITE, "tare: call site",                                                                          \
-      EARLY)                         /* `id` is that of this call, and the thread's next of its region */    \
-    X(SAMPLE, "tare: sample", EARLY) /* only in archives: `id` is microseconds << 32 | a row of the stacks   \
-                                      */
+      EARLY) /* `id` is that of this call, and the thread's next of its region */                            \
+    /* Only in archives: `id` is microseconds << 32 | a row of the stacks. */                                \
+    X(SAMPLE, "tare: sample", EARLY)                                                                         \
+    /* In place of an operation of the kind `detail`, or of all those of its call. */                        \
+    X(HALF_TRACED, "tare: partner between windows", EARLY)
 
 enum tare_operation_kind {
 #define X(identifier, ...) TARE_##identifier,
@@ -100,6 +103,38 @@ static_assert(sizeof(struct tare_operation) == 40, "part of the spool format");
         (operation).peer | (uint64_t)(operation).tag << 32, (operation).bytes, (operation).received,         \
         (operation).id
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the parts must be the bytes of the structure");
+
+// In a spool, a message or a signal has its number within its channel in `received`, and a collective has
+// it in `tag`. 0 if it has none.
+static inline uint64_t tare_serial_of(const struct tare_operation *operation) {
+    const uint8_t kind = operation->kind;
+    if (kind == TARE_COLLECTIVE_END || kind == TARE_COLLECTIVE_REQUEST || kind == TARE_WINDOW_COLLECTIVE_END)
+        return operation->tag;
+    return kind <= TARE_IRECV || kind == TARE_PROBE || kind == TARE_SIGNAL || kind == TARE_AWAIT
+               ? operation->received
+               : 0;
+}
+
+// Both ways. Not for an operation that still has its serial.
+static inline uint64_t tare_bytes_moved(const struct tare_operation *operation) {
+    const uint8_t kind = operation->kind;
+    return kind == TARE_CANCELLED || kind == TARE_FILE_SEEK || kind == TARE_IO_BEGIN
+               ? 0
+               : operation->bytes + operation->received;
+}
+
+// The ways in which data goes to a known rank.
+enum tare_way { TARE_BY_SEND, TARE_BY_PUT, TARE_BY_GET, TARE_WAYS };
+
+// Whether the operation is traffic of this way, and of how many bytes.
+static inline bool tare_is_traffic(const struct tare_operation *operation, enum tare_way way,
+                                   uint64_t *bytes) {
+    const uint8_t kind = operation->kind;
+    *bytes = kind == TARE_ATOMIC && way == TARE_BY_GET ? operation->received : operation->bytes;
+    return way == TARE_BY_SEND  ? kind == TARE_SEND || kind == TARE_ISEND
+           : way == TARE_BY_PUT ? kind == TARE_PUT || kind == TARE_ATOMIC
+                                : kind == TARE_GET || (kind == TARE_ATOMIC && operation->received);
+}
 
 static inline int tare_is_operation_kind(unsigned kind) {
     return kind <= TARE_IO_ISSUED || (kind > TARE_LAST_RECORD && kind < TARE_OPERATION_END);

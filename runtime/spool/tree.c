@@ -45,6 +45,8 @@ bool tare_tree_restore(struct tare_tree *tree, size_t size, uint32_t counter_cou
     for (uint32_t i = 1; i < tree->count; i++) {
         struct tare_node *node = tare_tree_node(tree, i);
         node->last_callee = 0;
+        if (node->kind >= TARE_NODE_TRAFFIC && node->kind < TARE_NODE_KIND_COUNT)
+            continue;
         if (node->kind >= TARE_NODE_KIND_COUNT || node->parent >= i ||
             tare_tree_node(tree, node->parent)->kind != TARE_NODE_CALL ||
             node->region >= (node->kind == TARE_NODE_SHARE ? i : region_count) ||
@@ -91,17 +93,11 @@ static bool is_on_path(struct tare_tree *tree, uint32_t index, uint32_t region) 
 
 uint32_t tare_tree_descend(struct tare_tree_handle *handle, uint32_t caller, uint32_t region) {
     struct tare_tree *tree = handle->tree;
-    const struct tare_node *from = tare_tree_node(tree, caller);
-    if (from->region == region)
-        return caller;
-    uint32_t index = tare_tree_find(tree, TARE_NODE_CALL, caller, region);
+    uint32_t index = tare_tree_callee(tree, caller, region);
     if (index)
         return index;
+    const struct tare_node *from = tare_tree_node(tree, caller);
     const uint32_t base = from->recursive ? from->parent : caller;
-    index = base != caller ? tare_tree_find(tree, TARE_NODE_CALL, base, region) : 0;
-    if (index && tare_tree_node(tree, index)->recursive)
-        return index;
-
     bool recursive = is_on_path(tree, caller, region);
     uint32_t parent = recursive ? base : caller;
     if (tree->count >= MOST_PATHS) {

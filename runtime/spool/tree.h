@@ -6,6 +6,7 @@
 #pragma once
 
 #include "spool/format.h"
+#include "spool/operation.h"
 
 enum tare_node_kind {
     TARE_NODE_CALL,
@@ -14,7 +15,12 @@ enum tare_node_kind {
     TARE_NODE_VALUE,     // these two hang from the root, and `region` has their name
     TARE_NODE_PARAMETER, //
     TARE_NODE_COUNTED,   // `self` is when `region` was first only counted
-    TARE_NODE_KIND_COUNT
+    TARE_NODE_SKIPPED,   // time that went to the sums
+    // The sums have these as well. There, a call's `self` is the shifted part of `raw_self` that was Tare's,
+    // and its one counter has the bytes that it moved.
+    TARE_NODE_TRACED,  // so many `calls` of the path `parent` were traced although they fell in a gap
+    TARE_NODE_TRAFFIC, // plus a tare_way: `calls` and bytes, to the rank `region` of the scope `parent`
+    TARE_NODE_KIND_COUNT = TARE_NODE_TRAFFIC + TARE_WAYS
 };
 
 struct tare_node {
@@ -79,5 +85,15 @@ static inline uint32_t tare_tree_find(struct tare_tree *tree, enum tare_node_kin
 uint32_t tare_tree_obtain(struct tare_tree_handle *handle, enum tare_node_kind kind, uint32_t parent,
                           uint32_t region);
 
-// The node that a call of `region` from the node `caller` belongs to.
+// The node that a call of `region` from the node `caller` belongs to; 0 if there has been no such call.
+static inline uint32_t tare_tree_callee(struct tare_tree *tree, uint32_t caller, uint32_t region) {
+    const struct tare_node *from = tare_tree_node(tree, caller);
+    uint32_t index = from->region == region ? caller : tare_tree_find(tree, TARE_NODE_CALL, caller, region);
+    if (index || !from->recursive)
+        return index;
+    index = tare_tree_find(tree, TARE_NODE_CALL, from->parent, region);
+    return tare_tree_node(tree, index)->recursive ? index : 0;
+}
+
+// The same, which adds it if need be.
 uint32_t tare_tree_descend(struct tare_tree_handle *handle, uint32_t caller, uint32_t region);

@@ -149,3 +149,10 @@ const struct tare_scope *tare_scope_members(const struct tare_definitions *defin
 void tare_add_counter(struct tare_definitions *definitions, const char *name) {
     g_ptr_array_add(definitions->counters, (char *)tare_intern(name));
 }
+
+bool tare_has_gaps(const struct tare_definitions *definitions) {
+    TARE_FOR_EACH (const struct tare_region, region, definitions->regions)
+        if (region->class == TARE_CLASS_GAP)
+            return true;
+    return false;
+}

@@ -19,9 +19,10 @@ static inline bool tare_is_work(const struct tare_region *region) {
     return region->class == TARE_CLASS_WORK || region->class == TARE_CLASS_BODY;
 }
 
-// False for communication and synchronisation, as the POP metrics have it.
+// False for communication and synchronisation, as the POP metrics have it, and for a gap in a trace.
 static inline bool tare_is_useful(const struct tare_region *region) {
-    return region->class < TARE_CLASS_STARTS || region->class > TARE_CLASS_CONDITION;
+    return region->class < TARE_CLASS_STARTS || region->class == TARE_CLASS_KERNEL ||
+           region->class == TARE_CLASS_COPY;
 }
 
 struct tare_loop {
@@ -99,6 +100,9 @@ static inline const struct tare_loop *tare_loop(const struct tare_definitions *d
 static inline struct tare_scope *tare_scope(const struct tare_definitions *definitions, uint32_t number) {
     return &g_array_index(definitions->scopes, struct tare_scope, number);
 }
+
+// Whether some thread has summed calls up instead of tracing them.
+bool tare_has_gaps(const struct tare_definitions *definitions);
 
 // A window's or a file's communicator, or the scope itself. NULL if that has no ranks or threads.
 const struct tare_scope *tare_scope_members(const struct tare_definitions *definitions, uint32_t number);

@@ -3,7 +3,7 @@
 
 #include "trace/definitions.h"
 
-enum tare_team_tag { TARE_TAG_COLLECTIVE, TARE_TAG_REPLAY };
+enum tare_team_tag { TARE_TAG_COLLECTIVE, TARE_TAG_REPLAY, TARE_TAG_SURVEY };
 
 // The functions are only called if there are several workers.
 struct tare_team {

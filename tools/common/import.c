@@ -5,7 +5,7 @@ void describe_archive(Summary *summary, const struct tare_archive *archive) {
         add_run(summary, tare_run_profile_new(&archive->definitions));
     struct tare_run_profile *run = summary->run;
     run->is_archive = run->is_complete = true;
-    run->lacks_counted_calls = archive->has_counted;
+    run->lacks_counted_calls = archive->has_counted || tare_has_gaps(&archive->definitions);
     run->ranks = archive->rank_count;
     run->program = tare_intern(archive->program);
 }

@@ -109,10 +109,3 @@ void close_archive(struct tare_archive *archive) {
     tare_archive_close(archive);
     g_free(archive);
 }
-
-uint64_t bytes_moved(const struct tare_operation *operation) {
-    const uint32_t kind = operation->kind;
-    return kind == TARE_CANCELLED || kind == TARE_FILE_SEEK || kind == TARE_IO_BEGIN
-               ? 0
-               : operation->bytes + operation->received;
-}

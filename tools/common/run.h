@@ -26,8 +26,5 @@ void gather_runs(GArray *names, const char *operand);
 struct tare_archive *open_archive(const char *anchor);
 void close_archive(struct tare_archive *archive);
 
-// What an operation sends, receives, reads or writes.
-uint64_t bytes_moved(const struct tare_operation *operation);
-
 // workers.c. Under mpirun, the ranks share an analysis; otherwise this process is alone.
 const struct tare_team *start_workers(void);

@@ -4,6 +4,7 @@
 #include "common/import.h"
 #include "common/lines.h"
 #include "common/samples.h"
+#include "common/sums.h"
 #include "trace/finish/finish.h"
 
 const struct tare_region no_region = {.name = "", .linker_name = "", .file = ""};
@@ -14,7 +15,7 @@ Summary *new_summary(Run run, const struct selection *selection) {
                NEW_ROWS(struct tare_value), NEW_ROWS(struct route), NEW_ROWS(struct tare_parameter),
                g_ptr_array_new_with_free_func((GDestroyNotify)tare_process_profile_free),
                .index = new_row_index(), NEW_ROWS(struct line_totals), NEW_ROWS(struct library_call),
-               new_samples(), .touched = NEW_ROWS(uint32_t));
+               new_samples(), .touched = NEW_ROWS(uint32_t), NEW_ROWS(struct summed_bytes));
 }
 
 void free_summary(Summary *summary) {
@@ -23,11 +24,13 @@ void free_summary(Summary *summary) {
     TARE_FOR_EACH (struct thread_totals, thread, summary->threads) {
         tare_thread_profile_free(thread->facts);
         g_clear_pointer(&thread->stacks, g_array_unref);
+        g_clear_pointer(&thread->waiting, g_array_unref);
     }
     free_samples(summary->samples);
     g_clear_pointer(&summary->loop_index, free_loop_index);
-    GArray *arrays[] = {summary->regions,    summary->threads, summary->values,        summary->routes,
-                        summary->parameters, summary->lines,   summary->library_calls, summary->touched};
+    GArray *arrays[] = {summary->regions,       summary->threads,    summary->values,
+                        summary->routes,        summary->parameters, summary->lines,
+                        summary->library_calls, summary->touched,    summary->summed_bytes};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_clear_pointer(&arrays[i], g_array_unref);
     g_ptr_array_unref(summary->processes);
@@ -46,6 +49,7 @@ void add_run(void *context, struct tare_run_profile *run) {
         false, true, (guint)(sizeof(struct region_totals) + counters * sizeof(struct tare_amount)));
     summary->loops = g_new0(struct loop_totals, run->definitions.loops->len);
     summary->loop_index = index_loops(&run->definitions);
+    summary->has_gaps = tare_has_gaps(&run->definitions);
     prepare_call_paths(summary);
 }
 
@@ -82,10 +86,15 @@ static void take_tree(Summary *summary, struct thread_totals *thread) {
         tare_add_path_totals(&summary->tree, in_sum[i], &path->totals);
         add_to_thread(summary, thread, in_sum[i], path->totals.time.exclusive);
     }
+    take_sums(summary, thread, in_sum);
     share_out_thread(summary, thread, in_sum);
     TARE_FOR_EACH (const uint32_t, region, summary->touched) {
         struct region_totals *totals = totals_of(summary, *region);
-        totals->most_on_a_thread = MAX(totals->most_on_a_thread, totals->on_this_thread);
+        if (totals->on_this_thread > totals->most_on_a_thread) {
+            totals->most_on_a_thread = totals->on_this_thread;
+            totals->busiest_rank = thread->facts->rank;
+            totals->busiest_thread = thread->facts->thread;
+        }
         totals->on_this_thread = 0;
     }
     summary->touched->len = 0;
@@ -148,8 +157,8 @@ void add_thread(void *context, struct tare_thread_profile *thread) {
     g_array_append_val(summary->threads, totals);
     summary->sample_time =
         MAX(summary->sample_time, MAX(thread->sample_time, 1e-9 * TARE_SAMPLE_NANOSECONDS));
-    GArray *summed[] = {thread->tree.paths, thread->calls,   thread->loops,
-                        thread->values,     thread->traffic, thread->stacks};
+    GArray *summed[] = {thread->tree.paths, thread->calls,  thread->loops, thread->values,
+                        thread->traffic,    thread->stacks, thread->sums};
     for (size_t i = 0; i < G_N_ELEMENTS(summed); i++)
         g_free(g_array_steal(summed[i], NULL));
 }
@@ -286,6 +295,7 @@ bool read_summary(Summary *summary, bool in_outline, GError **error) {
         g_ptr_array_set_size(summary->definitions.counters, 0);
     g_array_sort(summary->threads, by_rank_and_thread);
     g_array_sort(summary->routes, by_falling_bytes);
+    level_threads(summary);
     share_out_unsampled(summary);
     if (summary->selection->under || summary->selection->skips_startup)
         narrow_summary(summary);

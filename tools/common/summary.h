@@ -8,6 +8,7 @@
 struct region_totals {
     double counted_from;                     // INFINITY if it was always timed
     double most_on_a_thread, on_this_thread; // the latter while a thread is added
+    uint32_t busiest_rank, busiest_thread;
     bool seen;
     struct tare_totals totals;
 };
@@ -27,6 +28,9 @@ struct thread_totals {
     struct tare_thread_profile *facts;      // without its tree and its counts, which have gone into the sums
     double by_kind[TARE_REGION_KIND_COUNT]; // exclusive; all of the user's code is under TARE_REGION_USER
     GArray *stacks; // the number of the sampled stack for each of its rows, or 0; may be NULL
+    // Only in a run with gaps (sums.h):
+    GArray *waiting;
+    double busy, idle, summed_useful, levelled;
 };
 
 typedef struct {
@@ -49,7 +53,8 @@ typedef struct {
     double sample_count;
     struct loop_index *loop_index;
     GArray *touched; // the regions of the thread that is being added
-    bool is_read;
+    GArray *summed_bytes;
+    bool is_read, has_gaps;
 } Summary;
 
 // It is empty. `selection` may be NULL.

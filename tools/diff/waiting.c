@@ -20,10 +20,12 @@ static bool replay_run(const Ledger *ledger, uint32_t run) {
     if (!tare_archive_open(&archive, repeat->summary->source.anchor, NULL, NULL, &ignored))
         return false;
     __attribute__((cleanup(clear_walk))) struct walk walk = {.archive = &archive,
-                                                             .selection = repeat->summary->selection};
+                                                             .selection = repeat->summary->selection,
+                                                             .anchor = repeat->summary->source.anchor};
     walk_archive(&walk, TARE_ALONE);
     g_autofree uint32_t *keys = region_keys(ledger->shared_names, &archive.definitions);
     for (const struct track *track = walk.tracks; track < walk.tracks + archive.locations->len; track++) {
+        estimate_waits(&walk, repeat->summary, (uint32_t)(track - walk.tracks));
         TARE_FOR_EACH (const struct wait, wait, track->waits) {
             const double seconds = seconds_in(&walk, wait->ticks - wait->polled_ticks) * repeat->scale;
             const struct item *region = NULL, *path = NULL;

@@ -115,8 +115,8 @@ static void put_operation(struct track *track, const struct tare_event *event, u
         put_flow(track, 's', event->time, message);
     else if (message)
         put_arrival(track, event, message);
-    if (bytes_moved(operation)) {
-        track->bytes += bytes_moved(operation);
+    if (tare_bytes_moved(operation)) {
+        track->bytes += tare_bytes_moved(operation);
         track->peer = tare_rank_of_peer(track->definitions, track->location->rank, operation);
         track->transfers++;
     }

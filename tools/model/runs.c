@@ -1,5 +1,6 @@
 // Turns a run's profile, and the sizes of the transfers in its trace, into measurements.
 #include "common/import.h"
+#include "common/sums.h"
 #include "model/dataset.h"
 
 struct reader {
@@ -45,6 +46,10 @@ static void take_paths(const struct reader *reader, const Summary *summary) {
             measure(reader, names[index], summary->definitions.counters->pdata[i], place,
                     path->totals.counters[i].exclusive / reader->ranks);
     }
+    TARE_FOR_EACH (const struct summed_bytes, summed, summary->summed_bytes)
+        if (summed->path)
+            measure(reader, names[summed->path], "bytes", place_of(region_of(summary, summed->path)),
+                    (double)summed->bytes / reader->ranks);
 }
 
 static void take_loops(const struct reader *reader, const Summary *summary) {
@@ -71,8 +76,9 @@ static void take_bytes(const struct reader *reader, struct tare_archive *archive
         struct tare_fold fold = {.counter_count = 1};
         uint64_t bytes = 0;
         for (struct tare_event event; stream->next(stream, &event);) {
-            if (event.kind == TARE_EVENT_OPERATION && event.operation.kind < TARE_LAST_RECORD)
-                bytes += bytes_moved(&event.operation);
+            if (event.kind == TARE_EVENT_OPERATION &&
+                (event.operation.kind < TARE_LAST_RECORD || event.operation.kind == TARE_HALF_TRACED))
+                bytes += tare_bytes_moved(&event.operation);
             event.counters = &bytes;
             tare_fold(&fold, &handle, &event);
         }

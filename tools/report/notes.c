@@ -107,8 +107,9 @@ void add_notes(Report *report) {
                      "those of the whole run.",
                      summary->selection->under);
     if (run->ranks > 1 && (run->mode == TARE_MODE_PROFILE || summary->incidents[TARE_TRACE_LIMIT]))
-        add_sentence(notes, "A profile keeps no messages, so each rank is compensated alone, and time in "
-                            "communication is as measured.");
+        add_sentence(
+            notes, "A profile keeps no messages, so it has no waits, and how far Tare has delayed each rank "
+                   "through the others is an estimate.");
     if (run->lacks_counted_calls)
         add_sentence(notes,
                      "This shows only the timed calls in the trace. The rest are in profile.jsonl, which is "

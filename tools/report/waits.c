@@ -10,10 +10,11 @@ static const char *const patterns[] = {
     [WAIT_AT_JOIN] = "wait_at_join",   [WAIT_ON_CONDITION] = "wait_on_condition",
 };
 
-static json_t *describe_cause(G_GNUC_UNUSED const void *report, const void *item) {
+static json_t *describe_cause(const void *report, const void *item) {
     const struct wait_row *row = item;
     return JSON_ADD(describe_place("region", row->place), MEMBER("seconds", row->seconds),
-                    MEMBER("rank", row->rank), MEMBER("thread", row->thread));
+                    MEMBER("rank", row->rank), MEMBER("thread", row->thread),
+                    MEMBER("estimated", ((const Report *)report)->waits.is_estimated));
 }
 
 static json_t *describe_wait(const void *report, const void *item) {
@@ -41,6 +42,15 @@ json_t *describe_efficiency(const Report *report) {
 
 void add_waits(Report *report, Waits waits) {
     report->waits = waits;
+    if (waits.is_estimated)
+        add_sentence(report->notes, report->summary->run->is_archive
+                                        ? "This run communicated too often to trace it all, and these are "
+                                          "only the waits in its windows."
+                                        : "This run communicated too often to trace it all, so it was traced "
+                                          "in windows. The calls, bytes and time of "
+                                          "all communication are measured. Waits, their causes and the "
+                                          "critical path are estimates from the windows. "
+                                          "TARE_MODE=full traces everything.");
     if (waits.note)
         add_sentence(report->notes, "%s", waits.note);
     APPEND(report->tables, struct listing, "waits", waits.waits ?: NEW_ROWS(struct wait_row), describe_wait,
@@ -78,6 +88,10 @@ static bool is_shown(const Report *report, double seconds) {
     return seconds > (report->most_rows == SIZE_MAX ? 0 : report->summary->runtime / 1000);
 }
 
+static const char *format_wait(const Report *report, double seconds) {
+    return format("%s%s", report->waits.is_estimated ? "~" : "", format_seconds(seconds));
+}
+
 void print_waits(const Report *report) {
     if (!report->waits.waits)
         return;
@@ -87,7 +101,7 @@ void print_waits(const Report *report) {
     struct table *table = new_table(format("Time|<Pattern|<%s|<Call|*Function|<Source", who));
     FOR_EACH_SHOWN (struct wait_row, row, waits, report->most_rows)
         if (is_shown(report, row->seconds))
-            add_cells(table, format_seconds(row->seconds),
+            add_cells(table, format_wait(report, row->seconds),
                       format("%s%s", patterns[row->pattern],
                              row->out_of_order > row->seconds / 2 ? ", out of order" : ""),
                       name_sharers(report, row), shorten(row->call.function, 36),
@@ -97,14 +111,14 @@ void print_waits(const Report *report) {
     table = new_table(format("Waiting caused|<%s|*Region|<Source", who));
     FOR_EACH_SHOWN (struct wait_row, row, causes, report->most_rows)
         if (is_shown(report, row->seconds))
-            add_cells(table, format_seconds(row->seconds), name_sharers(report, row), row->place.function,
-                      format_source(row->place));
+            add_cells(table, format_wait(report, row->seconds), name_sharers(report, row),
+                      row->place.function, format_source(row->place));
     print_table(table, "Causes");
     table = new_table("On the path|Imbalance|*Region|<Source");
     FOR_EACH_SHOWN (struct wait_row, row, report->waits.critical_path, report->most_rows)
         if (is_shown(report, row->seconds))
-            add_cells(table, format_seconds(row->seconds), format_seconds(row->excess), row->place.function,
-                      format_source(row->place));
+            add_cells(table, format_wait(report, row->seconds), format_wait(report, row->excess),
+                      row->place.function, format_source(row->place));
     print_table(table, "Critical path");
 
     const struct efficiency *efficiency = &report->waits.efficiency;

@@ -71,8 +71,7 @@ GArray *find_critical_path(const struct walk *walk, GHashTable *names) {
     const struct tare_archive *archive = walk->archive;
     const uint32_t regions = archive->definitions.regions->len;
     const double step = seconds_per_moment(walk);
-    const uint32_t first = (uint32_t)MIN(walk->selection->from / step, walk->moment_count),
-                   end = (uint32_t)MIN(walk->selection->to / step, walk->moment_count);
+    const uint32_t first = moment_from(walk, walk->from), end = moment_from(walk, walk->to);
     g_autofree double *on_path = g_new0(double, regions), *everywhere = g_new0(double, regions);
     uint32_t last = 0;
     for (uint32_t i = 0; i < archive->locations->len; i++) {

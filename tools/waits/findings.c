@@ -60,8 +60,8 @@ static struct finding make_finding(const struct walk *walk, const struct wait_ro
     const double each = seconds_of(waiters) / waiters->len;
     GString *text = g_string_new(name_party(walk, waiters, with_threads));
     text->str[0] = g_ascii_toupper(text->str[0]);
-    g_string_append_printf(text, " wait%s %s (%.0f%%)", waiters->len > 1 ? "" : "s", format_seconds(each),
-                           100 * each / runtime);
+    g_string_append_printf(text, " wait%s %s%s (%.0f%%)", waiters->len > 1 ? "" : "s",
+                           walk->windows ? "about " : "", format_seconds(each), 100 * each / runtime);
     if (*wait->place.function)
         g_string_append_printf(text, " in %s", named(wait->place));
     if (wait->call.function != wait->place.function)

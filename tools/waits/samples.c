@@ -13,6 +13,36 @@ static uint32_t cause_of(const struct walk *walk, const Summary *summary, const 
     return GPOINTER_TO_UINT(g_hash_table_lookup(in_archive, key));
 }
 
+// The samples from gaps, by the name of their timed function. They serve the moments that stand for gaps.
+static GHashTable *pool_samples(const Summary *summary, const struct track *track,
+                                const struct sampled_stack **stacks) {
+    GHashTable *pools = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    for (uint32_t i = 0; i < track->samples->len; i++) {
+        if (!stacks[i] || g_array_index(track->samples, struct noted_sample, i).doing != TARE_NONE)
+            continue;
+        uint32_t path = stacks[i]->timed;
+        while (path && region_of(summary, path)->class == TARE_CLASS_BODY)
+            path = path_at(summary, path)->parent;
+        const char *name = path ? region_of(summary, path)->name : NULL;
+        if (!g_hash_table_contains(pools, name))
+            g_hash_table_insert(pools, (char *)name, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(pools, name), (void *)stacks[i]);
+        stacks[i] = NULL;
+    }
+    return pools;
+}
+
+static const struct sampled_stack *draw_sample(const struct walk *walk, GHashTable *pools, uint32_t moment,
+                                               uint32_t doing) {
+    const GPtrArray *pool =
+        !(doing & WAITS_FOR) && weight_at(walk, walk->moment_times[moment]) > 1
+            ? g_hash_table_lookup(pools, doing == walk->outside ? NULL : region_in(walk, doing)->name)
+            : NULL;
+    return pool && tare_is_work(region_in(walk, doing))
+               ? pool->pdata[(uint32_t)(random_share(moment) * pool->len)]
+               : NULL;
+}
+
 // A sample stands for the time before it. A sleep stands only for its own, and the last sample of a region
 // also for what follows.
 static void refine_track(const struct walk *walk, const Summary *summary, uint32_t index,
@@ -25,6 +55,9 @@ static void refine_track(const struct walk *walk, const Summary *summary, uint32
     for (uint32_t i = 0; i < track->samples->len; i++) {
         stacks[i] = stack_of_row(summary, location->rank, location->thread, samples[i].row);
         stacks[i] = stacks[i] && stacks[i]->cause != TARE_NONE ? stacks[i] : NULL;
+    }
+    g_autoptr(GHashTable) pools = pool_samples(summary, track, stacks);
+    for (uint32_t i = 0; i < track->samples->len; i++) {
         if (stacks[i] && stacks[i]->kind != TARE_STACK_ASLEEP)
             g_hash_table_insert(next, GUINT_TO_POINTER(samples[i].doing), (void *)stacks[i]);
     }
@@ -37,8 +70,10 @@ static void refine_track(const struct walk *walk, const Summary *summary, uint32
         uint32_t *doing = &moment_at(walk, index, i)->doing;
         const bool is_inside =
             later < track->samples->len && samples[later].first <= i && samples[later].doing == *doing;
-        const struct sampled_stack *stack =
-            is_inside ? stacks[later] : g_hash_table_lookup(next, GUINT_TO_POINTER(*doing));
+        const struct sampled_stack *stack = draw_sample(walk, pools, i, *doing)
+                                                ?: is_inside
+                                                   ? stacks[later]
+                                                   : g_hash_table_lookup(next, GUINT_TO_POINTER(*doing));
         if (stack)
             *doing = cause_of(walk, summary, stack, in_archive);
     }

@@ -46,7 +46,8 @@ struct efficiency {
 typedef struct {
     GArray *waits, *causes, *critical_path, *findings;
     struct efficiency efficiency;
-    const char *note; // or NULL
+    const char *note;  // or NULL
+    bool is_estimated; // from the windows of a trace with gaps
 } Waits;
 
 // All workers call this, and worker 0 gets the result. A worker that is alone imports another tool's archive

@@ -31,8 +31,10 @@ struct thread_walk {
     uint64_t time, ideal, next_moment_time, last_met_all;
     uint64_t worked; // in the user's code, since the last failed polls
     struct polling polling;
-    bool has_waited;                       // in the open call
-    GHashTable *wait_numbers, *call_sites; // the latter by region
+    bool has_waited, is_half_traced; // in the open call
+    uint64_t waited;                 // likewise
+    uint64_t next_gap_sample;
+    GHashTable *wait_numbers, *call_numbers, *call_sites; // the last by region
     struct contact {
         uint32_t partner;
         uint64_t time;
@@ -48,22 +50,36 @@ static uint64_t ticks_in(const struct walk *walk, double seconds) {
 }
 
 // Each moment lies at random in its slice of the run, so that it does not keep step with the program.
-static uint64_t time_of(const struct walk *walk, uint32_t moment) {
-    const double within = (double)((moment + 1) * 0x9e3779b97f4a7c15u * (moment | 1) >> 40) / (1 << 24);
-    return moment < walk->moment_count
-               ? walk->archive->origin +
-                     (uint64_t)((moment + within) * (double)walk->archive->length / walk->moment_count)
-               : UINT64_MAX;
+static void choose_moments(struct walk *walk) {
+    const struct tare_archive *archive = walk->archive;
+    walk->moment_count =
+        walk->wants_causes ? CLAMP(ALL_MOMENTS / archive->locations->len, FEWEST_MOMENTS, MOST_MOMENTS) : 0;
+    walk->moment_times = g_new(uint64_t, walk->moment_count + 1);
+    for (uint32_t i = 0; i < walk->moment_count; i++)
+        walk->moment_times[i] = archive->origin + (uint64_t)((i + random_share(i)) * (double)archive->length /
+                                                             walk->moment_count);
+    walk->moment_times[walk->moment_count] = UINT64_MAX;
+    if (tare_has_gaps(&archive->definitions))
+        find_windows(walk, walk->anchor);
 }
 
-// The first that is not before this time.
-static uint32_t moment_from(const struct walk *walk, uint64_t time) {
-    const double slice = time > walk->archive->origin
-                             ? (double)(time - walk->archive->origin) * walk->moment_count /
-                                   (double)MAX(walk->archive->length, 1)
-                             : 0;
-    const uint32_t moment = (uint32_t)MIN(slice, walk->moment_count);
-    return moment + (time_of(walk, moment) < time);
+static uint64_t time_of(const struct walk *walk, uint32_t moment) {
+    return walk->moment_times[moment];
+}
+
+uint32_t moment_from(const struct walk *walk, uint64_t time) {
+    uint32_t low = 0, high = walk->moment_count;
+    if (!walk->windows && time > walk->archive->origin) {
+        low = (uint32_t)MIN(
+            (double)(time - walk->archive->origin) * high / (double)MAX(walk->archive->length, 1), high);
+        return low + (time_of(walk, low) < time);
+    }
+    while (low < high)
+        if (time_of(walk, (low + high) / 2) < time)
+            low = (low + high) / 2 + 1;
+        else
+            high = (low + high) / 2;
+    return low;
 }
 
 static void show_progress(struct walk *walk, uint32_t moment) {
@@ -100,6 +116,8 @@ static uint32_t function_of(const struct walk *walk, const struct tare_open_regi
 static uint32_t shown_for(const struct thread_walk *self, const struct tare_open_region *open) {
     if (open->region == TARE_NONE)
         return self->is_idle_outside ? TARE_NONE : self->walk->outside;
+    if (region_in(self->walk, open->region)->class == TARE_CLASS_GAP)
+        return TARE_NONE;
     const bool is_body = region_in(self->walk, open->region)->class == TARE_CLASS_BODY;
     return is_body && function_of(self->walk, open) != TARE_NONE ? function_of(self->walk, open)
                                                                  : open->region;
@@ -153,8 +171,12 @@ static void note_samples(struct thread_walk *self, uint64_t until, const struct 
             return;
         const uint64_t length = MIN(ticks_in(self->walk, 1e-6 * sample->microseconds), sample->time);
         const uint32_t end = moment_from(self->walk, sample->time);
-        if (doing != TARE_NONE && tare_is_work(region_in(self->walk, doing)) &&
-            (!noted->len || g_array_index(noted, struct noted_sample, noted->len - 1).end < end))
+        if (region_in(self->walk, open->region)->class == TARE_CLASS_GAP &&
+            sample->time >= self->next_gap_sample) {
+            self->next_gap_sample = sample->time + self->walk->archive->length / self->walk->moment_count;
+            APPEND(noted, struct noted_sample, end, end, TARE_NONE, sample->leaf);
+        } else if (doing != TARE_NONE && tare_is_work(region_in(self->walk, doing)) &&
+                   (!noted->len || g_array_index(noted, struct noted_sample, noted->len - 1).end < end))
             APPEND(noted, struct noted_sample, moment_from(self->walk, sample->time - length), end, doing,
                    sample->leaf);
     }
@@ -174,6 +196,8 @@ static void pass_time(struct tare_replay_location *location, const struct tare_e
         note_samples(self, event->raw_time, open);
     if (is_useful && (open->region != TARE_NONE || !self->is_idle_outside) && !totals->to)
         totals->useful += selected(self, self->time, event->raw_time);
+    if (region->class == TARE_CLASS_GAP && !totals->to)
+        totals->in_gaps += selected(self, self->time, event->raw_time);
     if (self->walk->selection->has_window && !totals->to)
         cut_totals(self, event->raw_time, is_useful);
     self->time = event->raw_time;
@@ -201,10 +225,31 @@ static void take_operation(struct tare_replay_location *location, const struct t
     else if (operation->kind == TARE_CALL_SITE)
         g_hash_table_insert(self->call_sites, GUINT_TO_POINTER(tare_top(location->follower)->region),
                             (void *)operation->id);
+    else if (operation->kind == TARE_HALF_TRACED)
+        self->is_half_traced = true;
     else if (operation->kind == TARE_FORK)
         self->has_forked = true;
     else if (operation->kind == TARE_TEAM_BEGIN)
         self->is_idle_outside |= !self->has_forked;
+}
+
+static void count_call(struct thread_walk *self, const struct tare_open_region *call) {
+    const uint32_t function = function_of(self->walk, call);
+    void *key = tare_pair(function, call->region);
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(self->call_numbers, key));
+    if (!number)
+        g_hash_table_insert(
+            self->call_numbers, key,
+            GUINT_TO_POINTER(
+                number =
+                    APPEND(self->track->calls, struct traced_calls, function, .call = call->region)->len));
+    struct traced_calls *calls = &g_array_index(self->track->calls, struct traced_calls, number - 1);
+    const uint64_t ticks = self->time - MIN(call->entered + self->waited, self->time);
+    const double weight = self->is_half_traced ? 0 : weight_at(self->walk, call->entered);
+    calls->half_traced += self->is_half_traced;
+    calls->half_traced_ticks += self->is_half_traced ? ticks : 0;
+    calls->weight += weight;
+    calls->weighted_ticks += weight * (double)ticks;
 }
 
 static void take_event(struct tare_replay_location *location, const struct tare_event *event) {
@@ -225,7 +270,8 @@ static void take_event(struct tare_replay_location *location, const struct tare_
         top->data = hash_in(top->data, event->region);
         top->entered = self->time;
         top[-1].interrupted = top[-1].interrupted ? top[-1].interrupted : self->time;
-        self->has_waited = false;
+        self->has_waited = self->is_half_traced = false;
+        self->waited = 0;
         if (class == TARE_CLASS_ENDS)
             end_totals(self);
         else if (class == TARE_CLASS_POLLS &&
@@ -233,6 +279,9 @@ static void take_event(struct tare_replay_location *location, const struct tare_
             take_back_work(location, self->worked);
     } else if (event->kind == TARE_EVENT_LEAVE && class == TARE_CLASS_STARTS && self->time < self->walk->to) {
         *totals = (struct track_totals){totals->first_moment, .from = self->time, .ideal_from = self->ideal};
+    } else if (event->kind == TARE_EVENT_LEAVE && self->walk->windows && !top->interrupted &&
+               (class == TARE_CLASS_WAITS || class == TARE_CLASS_POLLS)) {
+        count_call(self, top);
     } else if (event->kind == TARE_EVENT_STOP) {
         end_totals(self);
     } else if (event->kind == TARE_EVENT_OPERATION) {
@@ -333,6 +382,8 @@ static void charge(struct tare_replay_location *location, const struct tare_depe
     const uint32_t number = wait_number(location, pattern);
     wait_at(self, number)->ticks += ticks;
     wait_at(self, number)->polled_ticks += polled;
+    wait_at(self, number)->weighted_ticks += weight_at(self->walk, start) * (double)ticks;
+    self->waited += ticks - polled;
     if (pattern == LATE_SENDER)
         self->recent[self->recent_end++ % RECENT_WAITS] = (struct recent_wait){number, ticks, arrival};
 
@@ -408,6 +459,11 @@ static uint64_t take_sync(struct tare_replay_location *location, const struct ta
         charge(location, poster, LATE_RECEIVER, &from, poster->posted);
     if (receiver)
         charge(location, receiver, pattern_of(receiver, class), &from, MIN(receiver->partner.raw, sync->raw));
+    // The calls in gaps may have waited even if none of these has.
+    if (last && self->walk->windows && !self->waited && self->is_selected && class != TARE_CLASS_STARTS) {
+        const uint32_t number = wait_number(location, pattern_of(last, class));
+        wait_at(self, number)->weighted_ticks++;
+    }
     note_contacts(self, sync);
     self->polling.ticks = 0;
     self->has_waited = true;
@@ -420,6 +476,7 @@ static struct tare_stream *open_location(struct tare_replay_location *location) 
     self->is_idle_outside = tare_archive_location(self->walk->archive, self->index)->is_device;
     self->is_selected = selects_rank(self->walk->selection, location->rank);
     self->wait_numbers = tare_pair_table_new(NULL);
+    self->call_numbers = tare_pair_table_new(NULL);
     self->call_sites = g_hash_table_new(NULL, NULL);
     self->samples = NEW_ROWS(struct tare_sample);
     tare_archive_location(self->walk->archive, self->index)->samples =
@@ -438,6 +495,7 @@ static void close_location(struct tare_replay_location *location) {
     if (self->import.summary)
         end_import(&self->import);
     g_hash_table_unref(self->wait_numbers);
+    g_hash_table_unref(self->call_numbers);
     g_hash_table_unref(self->call_sites);
     g_array_unref(self->samples);
 }
@@ -446,7 +504,8 @@ static void close_location(struct tare_replay_location *location) {
 static void hand_over(const struct tare_team *team, uint32_t owner, struct track *track) {
     g_autoptr(GArray) totals =
         g_array_append_vals(NEW_ROWS(struct track_totals), &track->totals, team->rank != 0);
-    GArray *arrays[] = {track->waits, track->paths, track->stretches, track->moments, track->samples, totals};
+    GArray *arrays[] = {track->waits, track->paths, track->stretches, track->moments, track->samples,
+                        track->calls, totals};
     for (GArray **array = arrays; array < arrays + G_N_ELEMENTS(arrays); array++) {
         const size_t size = g_array_get_element_size(*array);
         g_autoptr(GBytes) bytes = team->rank ? NULL : team->receive(owner, TARE_TAG_COLLECTIVE);
@@ -479,13 +538,17 @@ void walk_archive(struct walk *walk, const struct tare_team *team) {
     walk->to = archive->origin + MIN(ticks_in(walk, walk->selection->to), UINT64_MAX - archive->origin);
     if (walk->wants_causes && team->rank == 0 && isatty(STDERR_FILENO))
         walk->next_progress = g_get_monotonic_time() + G_USEC_PER_SEC;
-    walk->moment_count = walk->wants_causes ? CLAMP(ALL_MOMENTS / count, FEWEST_MOMENTS, MOST_MOMENTS) : 0;
+    choose_moments(walk);
     const struct tare_region outside = {"(uninstrumented code)", "", "", .kind = TARE_REGION_OTHER};
     walk->outside = walk->wants_causes ? tare_add_region(&walk->archive->definitions, outside) : TARE_NONE;
     walk->tracks = g_new(struct track, count);
     for (uint32_t i = count; i-- > 0;) {
-        walk->tracks[i] = (struct track){NEW_ROWS(struct wait), NEW_ROWS(uint32_t), NEW_ROWS(struct stretch),
-                                         NEW_ROWS(struct moment), .samples = NEW_ROWS(struct noted_sample)};
+        walk->tracks[i] = (struct track){NEW_ROWS(struct wait),
+                                         NEW_ROWS(uint32_t),
+                                         NEW_ROWS(struct stretch),
+                                         NEW_ROWS(struct moment),
+                                         .samples = NEW_ROWS(struct noted_sample),
+                                         NEW_ROWS(struct traced_calls)};
         threads[i] = (struct thread_walk){walk, &walk->tracks[i], .index = i, .next_moment_time = UINT64_MAX};
         first_location[tare_archive_location(walk->archive, i)->rank] = i;
     }
@@ -505,6 +568,9 @@ void clear_walk(struct walk *walk) {
         g_array_unref(walk->tracks[i].stretches);
         g_array_unref(walk->tracks[i].moments);
         g_array_unref(walk->tracks[i].samples);
+        g_array_unref(walk->tracks[i].calls);
     }
     g_free(walk->tracks);
+    g_free(walk->moment_times);
+    g_clear_pointer(&walk->windows, g_array_unref);
 }

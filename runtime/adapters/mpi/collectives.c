@@ -7,9 +7,11 @@ static uint64_t block(struct blocks blocks, int index) {
 }
 
 uint64_t all_blocks(struct blocks blocks, int count) {
+    if (!blocks.counts)
+        return (uint64_t)count * block(blocks, 0);
     const uint64_t unit = blocks.types ? 0 : size_of(1, blocks.type);
-    uint64_t total = blocks.counts ? 0 : (uint64_t)count * block(blocks, 0);
-    for (int i = 0; blocks.counts && i < count; i++)
+    uint64_t total = 0;
+    for (int i = 0; i < count; i++)
         total += blocks.types ? block(blocks, i) : unit * (uint64_t)blocks.counts[i];
     return total;
 }
@@ -87,8 +89,8 @@ struct tare_operation scan(OTF2_CollectiveOp kind, MPI_Comm handle, struct block
 struct request begin_collective(struct call *call, struct tare_operation operation,
                                 const MPI_Request *handle) {
     operation.kind = handle ? TARE_COLLECTIVE_REQUEST : TARE_COLLECTIVE_BEGIN;
-    operation.id = handle ? new_id() : 0;
-    if (operation.scope != TARE_NONE && !handle)
+    operation.id = handle ? request_id(call) : 0;
+    if (operation.scope != TARE_NONE && !handle && is_traced(call))
         before(call, operation);
     return (struct request){.operation = operation, .active = operation.scope != TARE_NONE};
 }
@@ -112,5 +114,5 @@ void end_collective(struct call *call, int result, const struct request *collect
         signal_neighbours(call, collective, TARE_AWAIT);
     }
     operation.kind = TARE_COLLECTIVE_END;
-    leave_with(call, operation);
+    after(call, operation);
 }

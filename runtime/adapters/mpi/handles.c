@@ -25,7 +25,7 @@ struct entry {
 static struct entry *tables[SORTS];
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static struct entry *lock_and_find(enum sort sort, uintptr_t handle) {
+static inline struct entry *lock_and_find(enum sort sort, uintptr_t handle) {
     if (has_threads)
         pthread_mutex_lock(&mutex);
     struct entry *entry;
@@ -33,7 +33,7 @@ static struct entry *lock_and_find(enum sort sort, uintptr_t handle) {
     return entry;
 }
 
-static void unlock(void) {
+static inline void unlock(void) {
     if (has_threads)
         pthread_mutex_unlock(&mutex);
 }
@@ -81,5 +81,9 @@ bool forget(enum sort sort, uintptr_t handle, void *bytes, size_t size) {
 
 uint64_t new_id(void) {
     static _Atomic uint64_t last;
-    return atomic_fetch_add_explicit(&last, 1, memory_order_relaxed) + 1;
+    if (has_threads)
+        return atomic_fetch_add_explicit(&last, 1, memory_order_relaxed) + 1;
+    // An atomic addition would wait until the last message has left the core.
+    atomic_store_explicit(&last, atomic_load_explicit(&last, memory_order_relaxed) + 1, memory_order_relaxed);
+    return atomic_load_explicit(&last, memory_order_relaxed);
 }

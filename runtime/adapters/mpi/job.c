@@ -168,6 +168,8 @@ bool tare_mpi_job_start(uint32_t paradigm) {
             tare_job_join(&place, (uint32_t)rank, (uint32_t)size, paradigm);
         tare_prepare_clocks(ranks);
         tare_match_clocks(0, ticks_per_second);
+        PMPI_Barrier(ranks);
+        tare_align_windows();
         PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_last_callback, &key, NULL);
         PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     }

@@ -3,7 +3,7 @@
 void start_mpi(struct call *call) {
     int level;
     PMPI_Query_thread(&level);
-    has_threads = level == MPI_THREAD_MULTIPLE;
+    tare_messages_are_concurrent = has_threads = level == MPI_THREAD_MULTIPLE;
     if (!tare_mpi_job_start(OTF2_PARADIGM_MPI))
         return;
     start_communicators();

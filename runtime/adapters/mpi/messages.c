@@ -45,7 +45,7 @@ void received(struct call *call, int result, MPI_Comm communicator, const MPI_St
     const uint32_t scope =
         call->token && took_place(result) ? communicator_of(communicator)->scope : TARE_NONE;
     if (scope != TARE_NONE && status->MPI_SOURCE >= 0)
-        leave_with(call, receipt(TARE_RECV, scope, 0, status));
+        after(call, receipt(TARE_RECV, scope, 0, status));
 }
 
 void probed(struct call *call, MPI_Comm communicator, const MPI_Status *status, const MPI_Message *matched) {
@@ -59,7 +59,7 @@ void probed(struct call *call, MPI_Comm communicator, const MPI_Status *status, 
     if (!matched)
         return;
     probe.kind = TARE_IRECV_REQUEST;
-    probe.id = call->token ? new_id() : 0;
+    probe.id = request_id(call);
     after(call, probe);
     remember(MESSAGES, HANDLE(*matched), &probe, sizeof probe);
 }

@@ -21,6 +21,10 @@ void *recall(enum sort sort, uintptr_t handle);
 bool forget(enum sort sort, uintptr_t handle, void *value, size_t size);
 // Not 0, and not given out before.
 uint64_t new_id(void);
+// By the id 0 the finish knows that a request's start is not in the trace.
+static inline uint64_t request_id(const struct call *call) {
+    return is_traced(call) ? new_id() : 0;
+}
 
 static inline uint64_t mix(uint64_t key, uint64_t value) {
     key = (key ^ value) * 0x9e3779b97f4a7c15u + 1;
@@ -101,7 +105,6 @@ static inline void sending(struct call *call, struct tare_operation message) {
         before(call, message);
 }
 
-// This leaves the call.
 void received(struct call *call, int result, MPI_Comm communicator, const MPI_Status *status);
 void finish_receive(struct call *call, struct tare_operation message, uint8_t kind, const MPI_Status *status);
 // A matched probe counts as posting the receive. `take_probed` returns that record; its id is 0 if there is
@@ -113,6 +116,7 @@ struct tare_operation take_probed(const MPI_Message *matched);
 struct request {
     struct tare_operation operation; // that started it
     bool active, persistent, cancelling, has_signalled;
+    bool began_in_gap;
     uint32_t created; // a communicator, plus 1
     const struct neighbours *neighbours;
     uint32_t signal; // between them

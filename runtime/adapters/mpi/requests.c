@@ -23,18 +23,20 @@ void keep_persistent(int result, const MPI_Request *handle, struct tare_operatio
 
 void send_request(struct call *call, MPI_Request handle, struct tare_operation message) {
     message.kind = TARE_ISEND;
-    message.id = new_id();
+    message.id = request_id(call);
     if (message.scope != TARE_NONE)
         before(call, message);
-    keep_request(MPI_SUCCESS, &handle, &(struct request){.operation = message, .active = true});
+    if (is_traced(call))
+        keep_request(MPI_SUCCESS, &handle, &(struct request){.operation = message, .active = true});
 }
 
 void receive_request(struct call *call, MPI_Request handle, struct tare_operation message) {
-    if (!message.id && message.scope != TARE_NONE) {
+    if (!message.id && message.scope != TARE_NONE && is_traced(call)) {
         message.kind = TARE_IRECV_REQUEST;
         message.id = new_id();
         after(call, message);
     }
+    message.kind = TARE_IRECV_REQUEST;
     keep_request(MPI_SUCCESS, &handle, &(struct request){.operation = message, .active = true});
 }
 
@@ -45,6 +47,7 @@ void start_requests(struct call *call, int count, const MPI_Request *handles) {
             continue;
         request->active = call->token;
         request->cancelling = false;
+        request->began_in_gap = !is_traced(call);
         before(call, request->operation);
     }
 }
@@ -57,6 +60,7 @@ void note_cancel(MPI_Request handle) {
 
 static void record_completion(struct call *call, const struct request *request, const MPI_Status *status) {
     struct tare_operation operation = request->operation;
+    operation.id = request->began_in_gap ? 0 : operation.id;
     int cancelled = 0;
     if (request->cancelling)
         PMPI_Test_cancelled(status, &cancelled);

@@ -67,6 +67,11 @@ void window_destroyed(struct call *call, uint32_t scope) {
     record_change(call, scope, TARE_WINDOW_DESTROY, OTF2_COLLECTIVE_OP_DESTROY_HANDLE);
 }
 
+static void hold(struct window *window, bool is_held) {
+    if (has_threads)
+        (is_held ? pthread_mutex_lock : pthread_mutex_unlock)(&window->mutex);
+}
+
 static size_t place_of(const struct window *window, int target) {
     size_t low = 0;
     for (size_t high = window->pending_count; low < high;)
@@ -104,15 +109,19 @@ void transfer(struct call *call, MPI_Win handle, int target, struct tare_operati
         return;
     operation.scope = window->scope;
     operation.peer = (uint32_t)target;
-    pthread_mutex_lock(&window->mutex);
+    if (!is_traced(call)) {
+        before(call, operation);
+        return;
+    }
+    hold(window, true);
     operation.id = request ? new_id() : pending_id(window, target);
-    pthread_mutex_unlock(&window->mutex);
+    hold(window, false);
     before(call, operation);
     keep_request(MPI_SUCCESS, request, &(struct request){.operation = operation, .active = true});
 }
 
 static void complete_transfers(struct call *call, struct window *window, int target, bool remotely) {
-    pthread_mutex_lock(&window->mutex);
+    hold(window, true);
     const size_t first = target == EVERY_TARGET ? 0 : place_of(window, target);
     size_t end = first;
     for (; end < window->pending_count && (target == EVERY_TARGET || window->pending[end].target == target);
@@ -129,7 +138,7 @@ static void complete_transfers(struct call *call, struct window *window, int tar
         memmove(window->pending + first, window->pending + end,
                 (window->pending_count - end) * sizeof *window->pending);
     window->pending_count -= end - first;
-    pthread_mutex_unlock(&window->mutex);
+    hold(window, false);
 }
 
 void fenced(struct call *call, MPI_Win handle) {

@@ -65,6 +65,7 @@ struct tare_call *name_construct(struct place *place, enum construct construct) 
         call->file = place->file;
         call->line = place->line;
         call->kind = kinds[construct].kind;
+        call->may_be_summed = construct < CRITICAL; // the others have a budget of their own
         if (construct == TASK && task_place_count < UINT16_MAX)
             task_places[place->task_number = ++task_place_count] = place;
         __atomic_store_n(&call->name, name, __ATOMIC_RELEASE);

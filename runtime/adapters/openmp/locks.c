@@ -13,6 +13,11 @@ static struct tare_lock_turns *turns_of(struct thread_state *state, ompt_wait_id
     return state->last_turns;
 }
 
+// A lock may be held across barriers and between teams, so it is never summed up.
+static void open_traced(struct tare_call *call, bool stamped) {
+    keep_open(can_open(call) ? tare_construct_enter(call, stamped) : 0);
+}
+
 // A test that fails is never told of again, so the call is entered only once it has succeeded.
 static void on_acquire(ompt_mutex_t kind, unsigned hint, unsigned implementation, ompt_wait_id_t lock,
                        const void *return_address) {
@@ -27,7 +32,7 @@ static void on_acquire(ompt_mutex_t kind, unsigned hint, unsigned implementation
         call && tare_is_recording() && (tare_call_is_worth_timing(call) || tare_call_is_affordable(call, 6));
     state->lock_request = timed && !is_block(kind) ? tare_call_time() : 0;
     if (is_block(kind))
-        open_construct(timed ? call : NULL, false);
+        open_traced(timed ? call : NULL, false);
 }
 
 static void on_acquired(ompt_mutex_t kind, ompt_wait_id_t lock, const void *return_address) {
@@ -56,7 +61,7 @@ static void on_acquired(ompt_mutex_t kind, ompt_wait_id_t lock, const void *retu
     if (body && !token)
         tare_call_count(body);
     if (is_block(kind))
-        open_construct(token ? body : NULL, true);
+        open_traced(token ? body : NULL, true);
     else
         tare_call_leave(token, true);
 }

@@ -27,6 +27,8 @@ struct membership {
     uint32_t scope, index, task_count;
     uint32_t open_count, running_count; // before the team began
     bool has_ended, is_in_loop;
+    bool is_traced, sums; // its start and its end; the constructs up to the next barrier
+    uint32_t barriers;
     uint64_t round;
     uintptr_t continuation;
     struct place *place, *last_construct;
@@ -71,11 +73,26 @@ static inline struct membership *own_membership(void) {
     return membership && membership->members ? membership : NULL;
 }
 
-// `call` may be NULL, which keeps the nesting without recording anything.
-static inline void open_construct(struct tare_call *call, bool stamped) {
+// As the team has it. Outside one, the thread decides alone.
+static inline uintptr_t enter_construct(struct tare_call *call, bool stamped) {
+    const struct membership *membership = own_membership();
+    return (membership ? membership->sums : tare_should_team_sum(NULL)) ? tare_construct_sum(call, stamped)
+                                                                        : tare_construct_enter(call, stamped);
+}
+
+static inline void keep_open(uintptr_t token) {
     struct thread_state *state = own_state();
     if (state && state->open_count++ < MOST_OPEN)
-        state->open[state->open_count - 1] = call ? tare_construct_enter(call, stamped) : 0;
+        state->open[state->open_count - 1] = token;
+}
+
+static inline bool can_open(const struct tare_call *call) {
+    return call && own_state() && openmp_state->open_count < MOST_OPEN;
+}
+
+// `call` may be NULL, which keeps the nesting without recording anything.
+static inline void open_construct(struct tare_call *call, bool stamped) {
+    keep_open(can_open(call) ? enter_construct(call, stamped) : 0);
 }
 
 static inline void close_construct(bool stamped) {

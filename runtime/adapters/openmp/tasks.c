@@ -26,10 +26,12 @@ static uint64_t identity_of(struct task task) {
 }
 
 static void record(uint8_t kind, const struct membership *membership, uint64_t identity) {
-    tare_operate(&(struct tare_operation){.kind = kind,
-                                          .scope = membership->scope,
-                                          .peer = identity ? (uint32_t)(identity >> 32) : membership->index,
-                                          .tag = (uint32_t)identity});
+    if (!membership->sums)
+        tare_operate(
+            &(struct tare_operation){.kind = kind,
+                                     .scope = membership->scope,
+                                     .peer = identity ? (uint32_t)(identity >> 32) : membership->index,
+                                     .tag = (uint32_t)identity});
 }
 
 static void on_create(ompt_data_t *parent, const ompt_frame_t *frame, ompt_data_t *created, int flags,
@@ -45,7 +47,7 @@ static void on_create(ompt_data_t *parent, const ompt_frame_t *frame, ompt_data_
     task.is_timed = tare_call_is_worth_timing(creation) || tare_call_is_affordable(creation, 8);
     if (task.is_timed) {
         task.number = ++membership->task_count & INT32_MAX;
-        const uintptr_t token = tare_construct_enter(creation, false);
+        const uintptr_t token = enter_construct(creation, false);
         record(TARE_TASK_CREATE, membership, identity_of(task));
         tare_call_leave(token, true);
     }
@@ -102,7 +104,7 @@ static void enter_task(struct membership *membership, ompt_data_t *data, const o
     tare_stamp();
     record(TARE_TASK_SWITCH, membership, membership->task = identity_of(task));
     if (!resumes)
-        running->token = tare_construct_enter(call, true);
+        running->token = enter_construct(call, true);
     else if (call->region && tare_is_recording())
         running->token = tare_continue_under(&(uint32_t){call->region - 1}, 1);
 }

@@ -5,12 +5,14 @@
 #include <string.h>
 
 // The data of a parallel region is the address of its team, and above that how often the master has forked.
-enum { ADDRESS_BITS = 48, KEPT_ENDS = 32 };
+// The lowest bit says that it is summed up.
+enum { ADDRESS_BITS = 48, KEPT_ENDS = 32, IS_SUMMED = 1 };
 
 // Teams of one master, depth and size are taken to have the same members.
 struct team_scope {
     uint32_t number;
-    char apart[64]; // what changes has cache lines of its own
+    _Atomic bool sums_after[2]; // even and odd barriers
+    char apart[64];             // what changes has cache lines of its own
     struct {
         _Atomic uint64_t round, time;
     } ends[KEPT_ENDS]; // of the latest teams' last barriers
@@ -60,7 +62,9 @@ static void on_parallel_begin(ompt_data_t *task, const ompt_frame_t *frame, ompt
     if (!state || state->team_count >= MOST_TEAMS || !is_recording)
         return;
     struct team *team = &state->forked[state->team_count];
-    parallel->value = ++state->fork_count << ADDRESS_BITS | (uintptr_t)team;
+    struct tare_call *call = construct_at(place, PARALLEL);
+    const bool sums = call && tare_should_team_sum(call);
+    parallel->value = ++state->fork_count << ADDRESS_BITS | (uintptr_t)team | (sums ? IS_SUMMED : 0);
     uint32_t callers[MOST_CALLERS];
     const uint32_t count = tare_open_regions(callers, MOST_CALLERS);
     if (team->place != place || team->caller_count != count ||
@@ -69,18 +73,20 @@ static void on_parallel_begin(ompt_data_t *task, const ompt_frame_t *frame, ompt
         team->caller_count = count;
         memcpy(team->callers, callers, count * sizeof *callers);
     }
-    tare_operate_now(&(struct tare_operation){
-        .kind = TARE_FORK, .detail = OTF2_PARADIGM_OPENMP, .scope = TARE_NONE, .peer = requested});
+    if (!sums)
+        tare_operate_now(&(struct tare_operation){
+            .kind = TARE_FORK, .detail = OTF2_PARADIGM_OPENMP, .scope = TARE_NONE, .peer = requested});
 }
 
 static void on_parallel_end(ompt_data_t *parallel, ompt_data_t *task, int flags, const void *return_address) {
-    if (parallel->value)
+    if (parallel->value && !(parallel->value & IS_SUMMED))
         tare_operate(
             &(struct tare_operation){.kind = TARE_JOIN, .detail = OTF2_PARADIGM_OPENMP, .scope = TARE_NONE});
 }
 
 static void begin_membership(struct thread_state *state, uint64_t data, uint32_t size, uint32_t index) {
-    const struct team *team = (const void *)(data << (64 - ADDRESS_BITS) >> (64 - ADDRESS_BITS));
+    const struct team *team =
+        (const void *)((data & ~(uint64_t)IS_SUMMED) << (64 - ADDRESS_BITS) >> (64 - ADDRESS_BITS));
     if (index || !team) // else it has forked the team
         tare_start_thread(TARE_NONE);
     if (state->team_count++ >= MOST_TEAMS)
@@ -89,13 +95,18 @@ static void begin_membership(struct thread_state *state, uint64_t data, uint32_t
     *membership = (struct membership){.members = team ? scope_of(team, size, index) : NULL,
                                       .round = data >> ADDRESS_BITS,
                                       .index = index,
+                                      .is_traced = !(data & IS_SUMMED),
+                                      .sums = data & IS_SUMMED,
                                       .open_count = state->open_count,
                                       .running_count = state->running_count};
     if (!membership->members)
         return;
     membership->place = team->place;
     membership->scope = membership->members->number;
-    tare_operate_now(&(struct tare_operation){.kind = TARE_TEAM_BEGIN, .scope = membership->scope});
+    if (membership->is_traced)
+        tare_operate_now(&(struct tare_operation){.kind = TARE_TEAM_BEGIN, .scope = membership->scope});
+    else
+        tare_stamp_sums();
     // A worker's time belongs under the function that has the region, as the master's does.
     if (index)
         membership->continuation = tare_continue_under(team->callers, team->caller_count);
@@ -129,7 +140,8 @@ static void end_membership(struct thread_state *state) {
         close_construct(true);
     if (membership->continuation)
         tare_discontinue(membership->continuation);
-    tare_operate(&(struct tare_operation){.kind = TARE_TEAM_END, .scope = membership->scope});
+    if (membership->is_traced)
+        tare_operate(&(struct tare_operation){.kind = TARE_TEAM_END, .scope = membership->scope});
 }
 
 static void on_implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t *parallel, ompt_data_t *task,
@@ -206,8 +218,23 @@ static void on_masked(ompt_scope_endpoint_t endpoint, ompt_data_t *parallel, omp
         close_construct(false);
 }
 
+// Within a traced region, the master decides before each barrier whether what follows is summed up. It cannot
+// come to the next barrier but one before all have read that.
+static void decide_on_sums(const struct membership *membership) {
+    _Atomic bool *sums = &membership->members->sums_after[membership->barriers % 2];
+    const bool should = tare_should_team_sum(NULL);
+    if (should != atomic_load_explicit(sums, memory_order_relaxed))
+        *sums = should;
+}
+
+static void follow_decision(struct membership *membership) {
+    membership->sums = membership->members->sums_after[membership->barriers++ % 2];
+}
+
 static void begin_barrier(ompt_sync_region_t kind, const void *return_address) {
     const struct membership *membership = own_membership();
+    if (membership && membership->is_traced && !membership->index)
+        decide_on_sums(membership);
     const bool is_explicit = kind == ompt_sync_region_barrier_explicit;
     struct place *place;
     if (membership && kind == ompt_sync_region_barrier_implicit_parallel)
@@ -223,6 +250,7 @@ static void begin_barrier(ompt_sync_region_t kind, const void *return_address) {
 // This is the waiting alone: a task group's region would span its whole body.
 static void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, ompt_data_t *parallel,
                     ompt_data_t *task, const void *return_address) {
+    const bool is_for_tasks = kind == ompt_sync_region_taskwait || kind == ompt_sync_region_taskgroup;
     if (endpoint != ompt_scope_begin) {
         const bool is_last = own_membership() && kind == ompt_sync_region_barrier_implicit_parallel;
         if (openmp_state && openmp_state->running_count)
@@ -230,7 +258,9 @@ static void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, omp
         if (is_last)
             date_end(own_membership());
         close_construct(is_last);
-    } else if (kind == ompt_sync_region_taskwait || kind == ompt_sync_region_taskgroup) {
+        if (!is_last && !is_for_tasks && own_membership() && own_membership()->is_traced)
+            follow_decision(own_membership());
+    } else if (is_for_tasks) {
         struct tare_call *call =
             construct_at(place_of(return_address), kind == ompt_sync_region_taskwait ? TASKWAIT : TASKGROUP);
         const bool is_timed = call && (tare_call_is_worth_timing(call) || tare_call_is_affordable(call, 2));

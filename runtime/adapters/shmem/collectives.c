@@ -49,7 +49,7 @@ static inline struct tare_operation end_of(struct active_set set, struct tare_op
 
 static inline void end(struct call *call, struct active_set set, struct tare_operation operation) {
     if (all_window != TARE_NONE)
-        leave_with(call, end_of(set, operation));
+        after(call, end_of(set, operation));
 }
 
 void met(struct call *call, struct active_set set, bool completes_transfers) {

@@ -79,8 +79,8 @@ IN_WRAPPER void atomic(struct call *call, OTF2_RmaAtomicType type, size_t sent, 
 
 IN_WRAPPER void transferred(struct call *call, bool goes_on) {
     if (!goes_on && blocking_id)
-        leave_with(call, (struct tare_operation){
-                             .kind = TARE_TRANSFER_DONE, .scope = all_window, .id = blocking_id});
+        after(call,
+              (struct tare_operation){.kind = TARE_TRANSFER_DONE, .scope = all_window, .id = blocking_id});
 }
 
 IN_WRAPPER void begin_collective(struct call *call) {

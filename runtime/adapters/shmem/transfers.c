@@ -58,7 +58,7 @@ void quieted(struct call *call, shmem_ctx_t context) {
 
 void waited(struct call *call) {
     if (all_window != TARE_NONE)
-        leave_with(call, (struct tare_operation){.kind = TARE_WAIT_ON_VALUE, .scope = all_window});
+        after(call, (struct tare_operation){.kind = TARE_WAIT_ON_VALUE, .scope = all_window});
 }
 
 // The symmetric heap has one address in all PEs, but the executable with its variables need not.
@@ -69,9 +69,9 @@ static uint64_t lock_id(const volatile long *lock) {
 
 void changed_lock(struct call *call, uint8_t kind, const volatile long *lock) {
     if (all_window != TARE_NONE)
-        leave_with(call, (struct tare_operation){.kind = kind,
-                                                 .detail = OTF2_LOCK_EXCLUSIVE,
-                                                 .scope = all_window,
-                                                 .peer = TARE_NONE,
-                                                 .id = lock_id(lock)});
+        after(call, (struct tare_operation){.kind = kind,
+                                            .detail = OTF2_LOCK_EXCLUSIVE,
+                                            .scope = all_window,
+                                            .peer = TARE_NONE,
+                                            .id = lock_id(lock)});
 }

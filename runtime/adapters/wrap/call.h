@@ -17,6 +17,8 @@ struct call {
 
 // A site is recorded only if it is not that of the thread's last call of the region.
 static inline __attribute__((always_inline)) void note_call_site(const struct call *call) {
+    if (tare_is_summed(call->token))
+        return;
     const uint64_t site_and_thread = call->site ? call->site + (uintptr_t)&tare_call_site : 0;
     if (atomic_load_explicit(call->last_site, memory_order_relaxed) == site_and_thread || !call->token)
         return;
@@ -47,18 +49,22 @@ static inline __attribute__((always_inline)) uintptr_t enter_plainly(struct tare
 }
 
 // A plain call is always timed, and a cheap one until it proves frequent. A poll is recorded once it
-// succeeds. A brief one is entered by enter_with.
+// succeeds. A brief one is entered by enter_with. A kept one makes or frees something, and is never summed
+// up.
 #define WRAP_TOKEN_plain enter_plainly(&region)
 #define WRAP_TOKEN_cheap (tare_call_is_worth_timing(&region) ? tare_call_enter(&region) : 0)
+#define WRAP_TOKEN_kept WRAP_TOKEN_plain
 #define WRAP_TOKEN_starts WRAP_TOKEN_plain
 #define WRAP_TOKEN_ends WRAP_TOKEN_plain
 #define WRAP_TOKEN_polls 0
 #define WRAP_TOKEN_brief 0
 
 // The includer defines WRAP_KIND and WRAP_FILE, the region's kind and what Score-P gives as its file.
-#define WRAP_REGION(name, kind, role, class) TARE_CALL_OF_CLASS(name, WRAP_FILE, kind, role, class)
-#define WRAP_ENTER(name, role, class, manner)                                                                \
-    static struct tare_call region = WRAP_REGION(name, WRAP_KIND, role, TARE_CLASS_##class);                 \
+#define WRAP_REGION(name, kind, role, class, ...)                                                            \
+    TARE_CALL_OF_CLASS(name, WRAP_FILE, kind, role, class, __VA_ARGS__)
+#define WRAP_ENTER(name, role, class, manner, is_frequent)                                                   \
+    static struct tare_call region =                                                                         \
+        WRAP_REGION(name, WRAP_KIND, role, TARE_CLASS_##class, .may_be_summed = (is_frequent));              \
     static _Atomic uint64_t last_site;                                                                       \
     struct call call = {.region = &region, .token = WRAP_TOKEN_##manner};                                    \
     if (strcmp(#manner, "cheap") != 0)                                                                       \
@@ -89,24 +95,20 @@ static inline void at_its_time(struct call *call, struct tare_operation signal) 
         after(call, signal);
 }
 
-// These two save a call into the runtime each.
 static inline __attribute__((always_inline)) void enter_with(struct call *call,
                                                              struct tare_operation operation) {
     const bool may_wait = operation.kind == TARE_WINDOW_COLLECTIVE_BEGIN;
     if (may_wait && has_polled)
         end_polling();
-    call->token = tare_call_enter_in_parts(call->region, TARE_PARTS_OF(operation));
+    call->token = tare_call_enter(call->region);
+    before(call, operation);
     if (may_wait)
         note_call_site(call);
 }
 
-static inline void leave_with(struct call *call, struct tare_operation operation) {
-    if (call->stamped || !call->token) {
-        before(call, operation);
-        return;
-    }
-    tare_call_leave_in_parts(call->token, TARE_PARTS_OF(operation));
-    call->token = 0;
+// Whether the call's operations reach the trace.
+static inline bool is_traced(const struct call *call) {
+    return (intptr_t)call->token > 0;
 }
 
 extern struct tare_binding wrappers[];

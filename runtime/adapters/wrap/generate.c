@@ -16,8 +16,9 @@
 // functions for themselves, and skip some that the user calls. So if such a rule has no statements, the
 // Fortran routine is wrapped instead. In statements, $1 is the first argument, $-1 the last, \1 the pattern's
 // first group, and $Type the first argument of that type ($Type* of that pointer type), or NULL. The manners
-// `starts`, `ends` and `polls` give the region that class; any other call has the class `waits`. The included
-// header defines WRAP_ENTER, WRAP_LEAVE and WRAP_SUCCEEDED.
+// `starts`, `ends` and `polls` give the region that class; any other call has the class `waits`. Calls with
+// those first two, `cheap` or `kept`, and those of files and memory, are never summed up. The included header
+// defines WRAP_ENTER, WRAP_LEAVE and WRAP_SUCCEEDED.
 #include <glib.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -117,6 +118,13 @@ static const char *class_of(const struct rule *rule) {
     return "WAITS";
 }
 
+static void write_enter(GString *output, const char *name, const struct rule *rule) {
+    const bool may_be_summed = !g_regex_match_simple("^(starts|ends|cheap|kept)$", rule->manner, 0, 0) &&
+                               !g_regex_match_simple("ALLOCATE|FILE", rule->role, 0, 0);
+    g_string_append_printf(output, "    WRAP_ENTER(\"%s\", %s, %s, %s, %d);\n", name + 1, rule->role,
+                           class_of(rule), rule->manner, may_be_summed);
+}
+
 static void write_wrapper(GString *output, const char *name, const char *result, const char *list,
                           const struct rule *rule, const GMatchInfo *match) {
     g_autoptr(GPtrArray) types = parameter_types(list);
@@ -127,8 +135,8 @@ static void write_wrapper(GString *output, const char *name, const char *result,
         g_string_append_printf(arguments, "%sa%u", i > 1 ? ", " : "", i);
     }
     const bool returns = !g_str_equal(result, "void");
-    g_string_append_printf(output, "\nstatic %s wrap_%s(%s) {\n    WRAP_ENTER(\"%s\", %s, %s, %s);\n", result,
-                           name + 1, parameters->str, name + 1, rule->role, class_of(rule), rule->manner);
+    g_string_append_printf(output, "\nstatic %s wrap_%s(%s) {\n", result, name + 1, parameters->str);
+    write_enter(output, name, rule);
     write_statements(output, rule, '(', "", match, types);
     write_statements(output, rule, '<', "if (call.token) ", match, types);
     g_autofree char *lead = returns ? g_strdup_printf("%s result = ", result) : g_strdup("");
@@ -156,8 +164,8 @@ static void write_fortran_wrapper(GString *output, GString *bindings, const char
     }
     g_autofree char *routine = g_ascii_strdown(name, -1);
     g_string_append_printf(output, "\nstatic %s (*real_%s)(%s);\n", result, routine, parameters->str);
-    g_string_append_printf(output, "static %s wrap_%s(%s) {\n    WRAP_ENTER(\"%s\", %s, %s, %s);\n", result,
-                           routine, parameters->str, name + 1, rule->role, class_of(rule), rule->manner);
+    g_string_append_printf(output, "static %s wrap_%s(%s) {\n", result, routine, parameters->str);
+    write_enter(output, name, rule);
     g_string_append_printf(output, "    %s result = real_%s(%s);\n    WRAP_LEAVE();\n    return result;\n}\n",
                            result, routine, arguments->str);
     // Its other names, and the one that `use mpi_f08` calls, are aliases.

@@ -22,6 +22,11 @@ extern _Atomic bool tare_lacks_probes;
 // For the signal's handler.
 void tare_take_sample(const ucontext_t *context);
 
+static inline bool tare_has_samples_since(uint64_t time) {
+    struct tare_thread_file *file = tare_sampled;
+    return file && file->samples_written && tare_sample_at(file, file->samples_written - 1)->time > time;
+}
+
 // For a call that is recorded only after it has begun at this time. The thread must be busy.
 static inline void tare_claim_samples(uint64_t since) {
     if (tare_sampled)

@@ -1,4 +1,5 @@
 #include "trace/finish/convert.h"
+#include "trace/finish/survey.h"
 #include "trace/replay/compensate.h"
 #include "trace/symbols/symbols.h"
 
@@ -124,6 +125,7 @@ static void close_thread(struct tare_replay_location *location) {
         tare_location_close(thread->writer, &tallies);
     tare_builder_end_events(thread->builder);
     tare_spool_add_folded(thread->spool, location->thread, thread->builder);
+    tare_spool_add_sums(thread->spool, location->thread, thread->builder);
     sink.take_thread(sink.context, tare_builder_finish(thread->builder, &tallies, location->rank,
                                                        location->thread, file->name, file->is_device));
     tare_builder_free(thread->builder);
@@ -158,8 +160,10 @@ static bool convert(struct conversion self, struct tare_spool *spools, bool is_p
             locations[next] = (struct tare_replay_location){spool->rank, i, .data = &threads[next]};
         }
     }
-    if (!is_part)
+    if (!is_part) {
+        tare_survey(TARE_ALONE, &self.run->definitions, spools, self.run->facts.ranks);
         tare_find_frames(profile);
+    }
     self.sink.take_run(self.sink.context, profile);
 
     const struct tare_replay_client client = {open_thread,  take_event, compensate,

@@ -1,4 +1,5 @@
 #include "trace/finish/in_job.h"
+#include "trace/finish/survey.h"
 #include "trace/finish/unify.h"
 #include "trace/replay/compensate.h"
 
@@ -92,10 +93,13 @@ static void replay(struct rank *rank, const struct tare_team *team) {
         threads[i].rank = rank;
         locations[i] = (struct tare_replay_location){.rank = team->rank, .thread = i, .data = &threads[i]};
     }
-    replayed->map = spool->map;
+    tare_survey(team, &rank->run.definitions, spool, 1);
+    *replayed = (struct tare_replayed){spool->map, .lag = spool->lag, count};
     replayed->totals = tare_replay(team, &rank->run.definitions, rank->run.facts.ticks_per_second, locations,
                                    count, &client);
-    append(rank, TARE_PATH("%s/replayed", spool->folder), replayed, size);
+    g_autoptr(GByteArray) bytes = g_byte_array_append(g_byte_array_new(), (void *)replayed, (guint)size);
+    g_byte_array_append(bytes, (void *)spool->half_traced->data, spool->half_traced->len * sizeof(uint64_t));
+    append(rank, TARE_PATH("%s/replayed", spool->folder), bytes->data, bytes->len);
     rank->failed |= spool->process.incidents[TARE_DAMAGED] > 0;
 }
 

@@ -218,6 +218,7 @@ static struct tare_operation *add_operation(struct archive_stream *self, uint8_t
     const uint64_t partner = attribute(self, attributes, TARE_ATTRIBUTE_PARTNER, UINT64_MAX);
     struct tare_operation *operation = &push(self, TARE_EVENT_OPERATION)->operation;
     *operation = (struct tare_operation){.kind = kind,
+                                         .detail = kind == TARE_HALF_TRACED ? kind : 0,
                                          .level = level_of(self, kind),
                                          .scope = (uint32_t)number(self, TARE_SORT_COMM, partner >> 32),
                                          .peer = (uint32_t)partner};

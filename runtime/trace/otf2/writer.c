@@ -337,6 +337,12 @@ void tare_encode(struct tare_location_writer *location, const struct tare_event 
     case TARE_EVENT_OPERATION:
         write_operation(location, &event->operation);
         break;
+    case TARE_EVENT_GAP:
+        WRITE(Enter, event->region);
+        break;
+    case TARE_EVENT_SKIP:
+        WRITE(Leave, event->region);
+        break;
     case TARE_EVENT_STOP:
         break;
     default:

@@ -51,6 +51,10 @@ static void add_note(struct tare_builder *builder, const struct tare_node *node,
     }
 }
 
+static uint64_t span(const struct tare_clock_map *map, uint64_t from, uint64_t to) {
+    return to > from ? (map->moves ? (uint64_t)(map->rate * (double)(to - from)) : to - from) : 0;
+}
+
 void tare_builder_add_tree(struct tare_builder *builder, struct tare_tree *tree, const struct tare_fold *fold,
                            const uint32_t *regions, const struct tare_clock_map *map) {
     const double tick = (map->moves ? map->rate : 1) / builder->ticks_per_second;
@@ -62,11 +66,17 @@ void tare_builder_add_tree(struct tare_builder *builder, struct tare_tree *tree,
     struct tare_call_tree *paths = &builder->thread->tree;
     g_autofree uint32_t *path_of = g_new0(uint32_t, tree->count);
     g_autoptr(GArray) shares = NEW_ROWS(struct tare_share);
+    uint64_t skipped = 0, raw_skipped = 0;
     for (uint32_t i = 0; i < tree->count; i++) {
         const struct tare_node *node = tare_tree_node(tree, i);
         if (node->kind == TARE_NODE_SHARE) {
             APPEND(shares, struct tare_share, path_of[node->parent], path_of[node->region],
                    tick * (double)node->self);
+            continue;
+        }
+        if (node->kind >= TARE_NODE_SKIPPED) {
+            skipped += node->self;
+            raw_skipped += node->raw_self;
             continue;
         }
         const uint32_t region = regions && i ? regions[node->region] : node->region;
@@ -87,8 +97,8 @@ void tare_builder_add_tree(struct tare_builder *builder, struct tare_tree *tree,
             totals->counters[j].exclusive += (double)node->counters[j];
     }
     tare_share_samples(paths, (struct tare_evidence *)builder->evidence->data, shares);
-    builder->length += tare_clock_map(map, fold->time) - tare_clock_map(map, fold->first_time);
-    builder->raw_length += tare_clock_map(map, fold->raw_time) - tare_clock_map(map, fold->first_raw_time);
+    builder->length += span(map, fold->first_time + skipped, fold->time);
+    builder->raw_length += span(map, fold->first_raw_time + raw_skipped, fold->raw_time);
     builder->paused += fold->paused_ticks;
     builder->thread->folded_paths += tree->folded_paths;
 }
@@ -97,30 +107,32 @@ void tare_builder_end_events(struct tare_builder *builder) {
     tare_builder_add_tree(builder, builder->handle.tree, &builder->fold, NULL, &(struct tare_clock_map){0});
 }
 
-static void add_traffic(struct tare_builder *builder, enum tare_way way, uint32_t peer, uint64_t bytes) {
+void tare_builder_count_traffic(struct tare_builder *builder, enum tare_way way, uint32_t peer,
+                                uint64_t count, uint64_t bytes) {
+    if (peer == TARE_NONE)
+        return;
     struct tare_traffic *traffic = g_tree_lookup(builder->traffic, tare_pair(peer, way));
     if (!traffic)
         g_tree_insert(builder->traffic, tare_pair(peer, way),
                       traffic = NEW(struct tare_traffic, way, peer, 0, 0));
-    traffic->count++;
+    traffic->count += count;
     traffic->bytes += bytes;
 }
 
 void tare_builder_add_traffic(struct tare_builder *builder, const struct tare_operation *operation,
                               uint32_t rank) {
-    const uint8_t kind = operation->kind;
-    const bool moves_data =
-        kind == TARE_SEND || kind == TARE_ISEND || (kind >= TARE_PUT && kind <= TARE_ATOMIC);
-    const uint32_t peer = moves_data ? tare_rank_of_peer(builder->definitions, rank, operation) : TARE_NONE;
-    if (peer == TARE_NONE)
-        return;
-    add_traffic(builder,
-                kind == TARE_GET   ? TARE_BY_GET
-                : kind >= TARE_PUT ? TARE_BY_PUT
-                                   : TARE_BY_SEND,
-                peer, operation->bytes);
-    if (kind == TARE_ATOMIC && operation->received)
-        add_traffic(builder, TARE_BY_GET, peer, operation->received);
+    struct tare_operation original;
+    if (operation->kind == TARE_HALF_TRACED &&
+        (operation->detail == TARE_SEND || operation->detail == TARE_ISEND)) {
+        original = *operation;
+        original.kind = TARE_SEND;
+        operation = &original;
+    }
+    uint64_t bytes;
+    for (enum tare_way way = 0; way < TARE_WAYS; way++)
+        if (tare_is_traffic(operation, way, &bytes))
+            tare_builder_count_traffic(builder, way, tare_rank_of_peer(builder->definitions, rank, operation),
+                                       1, bytes);
 }
 
 static gboolean list_traffic(G_GNUC_UNUSED void *key, void *traffic, void *list) {

@@ -30,6 +30,10 @@ void tare_builder_free(struct tare_builder *builder);
 void tare_builder_add_traffic(struct tare_builder *builder, const struct tare_operation *operation,
                               uint32_t rank);
 
+// `peer` is a rank of the run, or TARE_NONE.
+void tare_builder_count_traffic(struct tare_builder *builder, enum tare_way way, uint32_t peer,
+                                uint64_t count, uint64_t bytes);
+
 // After the last event.
 void tare_builder_end_events(struct tare_builder *builder);
 // A further stretch of the thread's life. `regions` and `map` translate its numbers and times.

@@ -77,16 +77,21 @@ static const struct tare_type traffic_type = RECORD(
 static const struct tare_type stack_type = RECORD(COLUMN(parent), TYPED(NULL, kind, NAME(stack_kinds, TARE_NONE), 0),
     TYPED(NULL, region, AS(CALLER, uint32_t), 0), COLUMN(address), COLUMN(seconds));
 #undef OF
+#define OF tare_summed_path
+static const struct tare_type summed_path_type = RECORD(COLUMN(path), COLUMN(bytes));
+#undef OF
 #define OF tare_thread_profile
 const struct tare_type tare_thread_type = RECORD(SAME(rank), SAME(thread), SAME(name),
     FIELD("device", is_device), FIELD("start_s", start), FIELD("length_s", length),
     FIELD("raw_start_s", raw_start), FIELD("raw_length_s", raw_length), FIELD("paused_s", paused),
     FIELD("uncertainty_s", uncertainty), FIELD("clamped_s", clamped), SAME(folded_paths), SAME(sampled),
     FIELD("sample_s", sample_time), FIELD("cpu_s", cpu), FIELD("system_s", system), FIELD("preempted_s", preempted),
+    OPTIONAL("summed_s", summed), OPTIONAL("raw_summed_s", raw_summed),
     TYPED("parameters", parameters, AS(PARAMETERS, GArray *), 0),
     LIST(calls, &region_count_type, TARE_BULK), LIST(loops, &loop_count_type, TARE_BULK),
     LIST(values, &value_type, TARE_BULK), LIST(open, AS(REGION, uint32_t), TARE_BULK),
-    LIST(traffic, &traffic_type, TARE_BULK), LIST(stacks, &stack_type, TARE_BULK));
+    LIST(traffic, &traffic_type, TARE_BULK), LIST(stacks, &stack_type, TARE_BULK),
+    LIST(sums, &summed_path_type, TARE_BULK));
 #undef OF
 
 #define OF tare_heap_sample

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "spool/accounts.h"
+#include "spool/operation.h"
 #include "spool/stacks.h"
 #include "trace/profile/call_tree.h"
 #include "trace/profile/parameters.h"
@@ -75,7 +76,6 @@ struct tare_value {
     double sum, min, max, last;
 };
 
-enum tare_way { TARE_BY_SEND, TARE_BY_PUT, TARE_BY_GET, TARE_WAYS };
 extern const char *const tare_way_names[], *const tare_mode_names[];
 
 struct tare_traffic {
@@ -90,6 +90,12 @@ struct tare_stack_row {
     double seconds;
 };
 
+// A path of the thread's tree that has calls from between windows, and only those.
+struct tare_summed_path {
+    uint32_t path;
+    uint64_t bytes; // that they moved
+};
+
 struct tare_thread_profile {
     uint32_t rank, thread;
     const char *name;
@@ -97,9 +103,10 @@ struct tare_thread_profile {
     double sample_time; // that one sample stands for; 0 means TARE_SAMPLE_NANOSECONDS
     double start, length, raw_start, raw_length, paused, uncertainty, clamped;
     double cpu, system, preempted; // raw; all 0 if they are not known
+    double summed, raw_summed;     // of its length
     uint64_t folded_paths;
     struct tare_call_tree tree; // as timed; a reader adds what the stacks tell
-    GArray *calls, *loops, *values, *traffic, *stacks;
+    GArray *calls, *loops, *values, *traffic, *stacks, *sums;
     GArray *parameters; // of two with one name, the later holds
     GArray *open;       // the regions that it was in when it died
 };

@@ -61,8 +61,12 @@ struct tare_dependency *tare_meet_dependency(struct replay *replay, struct waite
 // Shows the first event, and goes on to the next.
 static inline __attribute__((always_inline)) void emit(struct walker *walker) {
     struct tare_event *event = &walker->input.first->event;
+    if (event->kind == TARE_EVENT_SKIP) // its time is that of all locations
+        walker->location->shift = MAX(event->time, walker->last_time + 1) - event->time;
     walker->last_time = event->time += walker->location->shift;
-    if (event->kind <= TARE_EVENT_BRACKET || event->kind == TARE_EVENT_START) {
+    walker->is_half_traced = event->kind == TARE_EVENT_OPERATION && event->operation.kind == TARE_HALF_TRACED;
+    if (event->kind <= TARE_EVENT_BRACKET || event->kind == TARE_EVENT_START ||
+        event->kind == TARE_EVENT_SKIP) {
         walker->since_raw = event->raw_time;
         walker->since_time = event->time;
     }
@@ -121,7 +125,7 @@ static void end_sync(struct walker *walker) {
 
 // OpenMP's barriers have no record but their region.
 static bool ends_team_barrier(const struct walker *walker, const struct tare_event *event) {
-    if (!walker->teams || event->kind != TARE_EVENT_LEAVE)
+    if (!walker->teams || event->kind != TARE_EVENT_LEAVE || walker->is_half_traced)
         return false;
     const struct tare_region *region = tare_region(walker->replay->definitions, event->region);
     return region->kind == TARE_REGION_OPENMP &&

@@ -91,6 +91,7 @@ struct walker {
     struct tare_dependency *dependencies;
     uint32_t dependency_count, dependency_capacity, missing;
     bool is_blocked, is_sending;
+    bool is_half_traced; // its last event said so
     struct request send;
     struct tare_stamp fork, collective; // known while they are under way
     GSList *teams;                      // their scopes, innermost first

@@ -79,6 +79,7 @@ static void read_threads(struct tare_spool *spool) {
     }
     spool->thread_count = MAX(process->thread_count, 1);
     spool->threads = g_new(struct tare_thread_file, spool->thread_count);
+    spool->sums = g_new(GBytes *, spool->thread_count);
     for (uint32_t i = 0; i < spool->thread_count; i++) {
         struct tare_thread_file *file = &spool->threads[i];
         if (i == process->thread_count || !read_thread(spool, i, file) ||
@@ -87,6 +88,7 @@ static void read_threads(struct tare_spool *spool) {
             process->incidents[TARE_DAMAGED] += i < process->thread_count;
         }
         TERMINATE(file->name);
+        spool->sums[i] = file->gap_region ? tare_spool_read(spool, "sums", i, 0, UINT32_MAX) : NULL;
     }
 }
 
@@ -122,7 +124,9 @@ bool tare_spool_open(struct tare_spool *spool, const char *spool_folder, uint32_
                                  .units = g_array_new(false, false, sizeof(struct tare_spool_unit)),
                                  .regions = g_array_new(false, false, sizeof(uint32_t)),
                                  .loops = g_array_new(false, false, sizeof(uint32_t)),
-                                 .scopes = g_array_new(false, false, sizeof(uint32_t))};
+                                 .scopes = g_array_new(false, false, sizeof(uint32_t)),
+                                 .lag = UINT64_MAX,
+                                 .half_traced = NEW_ROWS(uint64_t)};
     if (!read_process(spool, error))
         return false;
     read_texts(spool);
@@ -146,19 +150,30 @@ void tare_spool_close(struct tare_spool *spool) {
     g_bytes_unref(spool->definitions);
     g_bytes_unref(spool->stacks);
     g_hash_table_unref(spool->last_leaves);
+    for (uint32_t i = 0; i < spool->thread_count; i++)
+        g_bytes_unref(spool->sums[i]);
+    g_free(spool->sums);
+    g_array_unref(spool->half_traced);
     g_free(spool->replayed);
     g_free(spool->threads);
     g_free(spool->folder);
 }
 
 void tare_spool_load_replayed(struct tare_spool *spool) {
-    const size_t room = sizeof *spool->replayed + spool->thread_count * sizeof *spool->replayed->until;
-    g_autoptr(GBytes) file = tare_spool_read(spool, "replayed", TARE_NONE, 0, room);
-    if (g_bytes_get_size(file) < sizeof *spool->replayed) {
+    const size_t each = sizeof *spool->replayed->until,
+                 room = sizeof *spool->replayed + spool->thread_count * each;
+    g_autoptr(GBytes) file = tare_spool_read(spool, "replayed", TARE_NONE, 0, UINT32_MAX);
+    size_t size;
+    const struct tare_replayed *stored = g_bytes_get_data(file, &size);
+    if (size < sizeof *stored ||
+        stored->thread_count > MIN(spool->thread_count, (size - sizeof *stored) / each)) {
         spool->process.incidents[TARE_DAMAGED]++;
         return;
     }
-    spool->replayed = memcpy(g_malloc0(room), g_bytes_get_data(file, NULL), g_bytes_get_size(file));
+    spool->replayed = memcpy(g_malloc0(room), stored, sizeof *stored + stored->thread_count * each);
+    spool->lag = stored->lag;
+    g_array_append_vals(spool->half_traced, stored->until + stored->thread_count,
+                        (guint)((size - sizeof *stored) / each - stored->thread_count));
     // The shifts are found by the times of their events, so the clock must be mapped exactly as it was.
     spool->map = spool->replayed->map;
 }

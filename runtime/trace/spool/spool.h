@@ -12,10 +12,11 @@ struct tare_spool_unit {
     uint32_t first_loop; // among the process's
 };
 
-// The file `replayed`.
+// The file `replayed`. The spool's `half_traced` follow.
 struct tare_replayed {
     struct tare_clock_map map;
     struct tare_replay_totals totals;
+    uint64_t lag, thread_count;
     // For each thread the raw time, on rank 0's clock, before which the job has compensated its events. One
     // time for all would not do, since some events are recorded long after they happen.
     uint64_t until[];
@@ -42,8 +43,18 @@ struct tare_spool {
     double ticks_per_second;
     struct tare_clock_map map;
     struct tare_replayed *replayed; // NULL unless the job has replayed itself
-    uint64_t last_alive;            // on its own clock: threads that did not stop go on until then
+    GBytes **sums;                  // of each thread, or NULL
+    // After a gap, all threads' times are this far behind their raw ones, so that they agree again. With
+    // UINT64_MAX each keeps its own.
+    uint64_t lag;
+    GArray *half_traced; // the places of the operations that its streams show as TARE_HALF_TRACED, in order
+    uint64_t last_alive; // on its own clock: threads that did not stop go on until then
 };
+
+// Of a thread's operation, by how many it has had before.
+static inline uint64_t tare_place_in_spool(uint32_t thread, uint64_t count) {
+    return (uint64_t)thread << 40 | count;
+}
 
 static inline uint32_t tare_run_number(const GArray *numbers, uint32_t own) {
     return own < numbers->len ? g_array_index(numbers, uint32_t, own) : TARE_NONE;
@@ -87,6 +98,9 @@ struct tare_stream *tare_spool_stream(struct tare_spool *spool, uint32_t thread,
                                       struct tare_builder *builder);
 // Adds the part that was recorded as a profile, if there is one.
 void tare_spool_add_folded(struct tare_spool *spool, uint32_t thread, struct tare_builder *builder);
+
+// sums.c: the same for the calls between windows.
+void tare_spool_add_sums(struct tare_spool *spool, uint32_t thread, struct tare_builder *builder);
 
 // stacks.c. They are read before the definitions, which they refer to.
 void tare_spool_read_stacks(struct tare_spool *spool);

@@ -11,7 +11,10 @@ struct spool_stream {
     const uint32_t *regions;
     uint64_t position, drained, end; // in words
     bool closing, renumbers;
-    uint64_t last_time;
+    uint64_t last_time, offset; // the latter from gaps
+    uint64_t place;
+    uint32_t next_half_traced;
+    uint32_t last_gap[4];
     uint64_t shift, last_shifted_time;
     const struct tare_shift *next_shift;
     size_t shifts_left;
@@ -46,6 +49,20 @@ static bool read_chunk(struct spool_stream *self) {
     return size / 4 > left;
 }
 
+// The words that the thread would have written next if it was summing up. There are none if it was not.
+static struct tare_words end_last_gap(const struct tare_spool *spool, uint32_t thread,
+                                      const struct tare_decoder *decoder, uint32_t words[4]) {
+    const struct tare_thread_file *file = &spool->threads[thread];
+    const uint64_t ticks =
+        MAX(MAX(file->summed_until, spool->last_alive), decoder->clock.raw_time) - decoder->clock.raw_time;
+    memcpy(words,
+           (uint32_t[]){3 << TARE_CODE_BITS | TARE_CODE_SKIP, file->gap_region, (uint32_t)ticks,
+                        (uint32_t)(ticks >> 32)},
+           4 * sizeof *words);
+    return (struct tare_words){words,
+                               words + (file->is_summing && decoder->running && !decoder->damaged ? 4 : 0)};
+}
+
 // What a thread did after its events were lost, or damaged, cannot be known.
 static void note_end(struct tare_spool *spool, uint32_t thread, struct tare_decoder *decoder,
                      struct tare_builder *builder) {
@@ -69,23 +86,46 @@ __attribute__((noinline)) static bool decode_further(struct spool_stream *self, 
             return true;
     if (!self->closing) {
         self->decoder.damaged |= self->position < self->end || self->words.next != self->words.end;
-        self->words.next = self->words.end;
+        self->words = end_last_gap(self->spool, self->thread, &self->decoder, self->last_gap);
+        const bool has_gap = tare_decode(&self->decoder, &self->words, event);
         note_end(self->spool, self->thread, &self->decoder, self->builder);
+        self->closing = true;
+        if (has_gap)
+            return true;
     }
-    self->closing = true;
     return tare_decode_closing(&self->decoder, event);
 }
 
-static inline void align(struct spool_stream *self, uint64_t *time, uint64_t *raw_time) {
+static inline void align(struct spool_stream *self, uint64_t *time, uint64_t *raw_time, bool ends_gap) {
     if (self->spool->map.moves) {
         *raw_time = tare_clock_map(&self->spool->map, *raw_time);
         *time = self->last_time = MAX(tare_clock_map(&self->spool->map, *time), self->last_time + 1);
     }
+    if (ends_gap && *raw_time > self->spool->lag && *raw_time - self->spool->lag > *time + self->offset)
+        self->offset = *raw_time - self->spool->lag - *time;
+    *time += self->offset;
     if (!self->shifts)
         return;
     for (; self->shifts_left && self->next_shift->time <= *time; self->shifts_left--)
         self->shift = self->next_shift++->shift;
     *time = self->last_shifted_time = MAX(*time + self->shift, self->last_shifted_time);
+}
+
+// It keeps its bytes and, for the profile's traffic, its partner.
+static void check_pairing(struct spool_stream *self, struct tare_operation *operation) {
+    const GArray *half_traced = self->spool->half_traced;
+    const uint64_t place = self->place++;
+    if (self->next_half_traced == half_traced->len ||
+        g_array_index(half_traced, uint64_t, self->next_half_traced) != place)
+        return;
+    self->next_half_traced++;
+    const uint8_t kind = operation->kind;
+    const bool has_both =
+        kind == TARE_COLLECTIVE_END || kind == TARE_WINDOW_COLLECTIVE_END || kind == TARE_COLLECTIVE_COMPLETE;
+    *operation = (struct tare_operation){TARE_HALF_TRACED, kind, .scope = operation->scope, operation->peer,
+                                         .bytes = has_both             ? tare_bytes_moved(operation)
+                                                  : kind <= TARE_IRECV ? operation->bytes
+                                                                       : 0};
 }
 
 static bool next_event(struct tare_stream *stream, struct tare_event *event) {
@@ -103,8 +143,9 @@ static bool next_event(struct tare_stream *stream, struct tare_event *event) {
         operation->scope = tare_run_number(self->spool->scopes, operation->scope);
         if (operation->kind == TARE_GROUP_SYNC)
             operation->tag = tare_run_number(self->spool->scopes, operation->tag);
+        check_pairing(self, operation);
     }
-    align(self, &event->time, &event->raw_time);
+    align(self, &event->time, &event->raw_time, event->kind == TARE_EVENT_SKIP);
     return true;
 }
 
@@ -115,8 +156,8 @@ static uint32_t next_steps(struct tare_stream *stream, struct tare_step *steps) 
     const uint32_t count = tare_decode_steps(&self->decoder, &self->words, steps);
     for (uint32_t i = 0; self->renumbers && i < count; i++)
         steps[i].region = self->regions[steps[i].region];
-    for (uint32_t i = 0; (self->spool->map.moves || self->shifts) && i < count; i++)
-        align(self, &steps[i].time, &steps[i].raw_time);
+    for (uint32_t i = 0; (self->spool->map.moves || self->shifts || self->offset) && i < count; i++)
+        align(self, &steps[i].time, &steps[i].raw_time, false);
     return count;
 }
 
@@ -137,6 +178,10 @@ struct tare_stream *tare_spool_stream(struct tare_spool *spool, uint32_t thread,
     self->regions = (const uint32_t *)spool->regions->data;
     for (uint32_t i = 0; i < spool->regions->len && !self->renumbers; i++)
         self->renumbers = self->regions[i] != i;
+    self->place = tare_place_in_spool(thread, 0);
+    while (self->next_half_traced < spool->half_traced->len &&
+           g_array_index(spool->half_traced, uint64_t, self->next_half_traced) < self->place)
+        self->next_half_traced++;
     self->drained = file.drained;
     self->end = MIN(file.written, file.folded_from);
     self->decoder.counter_count = spool->process.counter_count;
@@ -191,6 +236,7 @@ void tare_spool_add_folded(struct tare_spool *spool, uint32_t thread, struct tar
     g_autoptr(GBytes) ring = tare_spool_read(spool, "thread", thread, TARE_RING_OFFSET, 4 * count);
     const uint32_t *first = g_bytes_get_data(ring, &size);
     tare_fold_words(state, &handle, (struct tare_words){first, size ? first + size / 4 : first});
+    tare_fold_words(state, &handle, end_last_gap(spool, thread, &state->decoder, (uint32_t[4]){0}));
     note_end(spool, thread, &state->decoder, builder);
     for (struct tare_event event; tare_decode_closing(&state->decoder, &event);)
         tare_fold(&state->fold, &handle, &event);
