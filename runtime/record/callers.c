@@ -9,8 +9,7 @@ enum { WALKS = 128, WAYS = 8, WALK_REGIONS = 8 };
 // All that a walk depends on but its trail.
 struct start {
     uintptr_t address, stack_pointer, floor;
-    uint32_t entering, version, region;
-    uint16_t kind, depth;
+    uint64_t version, frame; // with the region that is entered; the innermost one's region, kind and depth
 };
 
 // Calls of a programming model are all timed, and mostly come by the same few ways. Checking one is faster
@@ -105,9 +104,9 @@ static bool walk(const struct tare_frame *timed, struct tare_stack first, uint32
 static inline struct start start_of(const struct tare_thread *thread, const struct tare_stack *stack,
                                     uint32_t entering) {
     const struct tare_frame *timed = thread->top;
-    return (struct start){
-        stack->address, stack->stack_pointer, timed->floor, entering, tare_definitions_version + 1,
-        timed->region,  timed->kind,          timed->depth};
+    return (struct start){stack->address, stack->stack_pointer, timed->floor,
+                          (uint64_t)(tare_definitions_version + 1) << 32 | entering,
+                          (uint64_t)timed->region << 32 | (uint64_t)timed->kind << 24 | timed->depth};
 }
 
 // The first of several: the calls of one function from one frame differ only in their trails.
@@ -120,8 +119,7 @@ static inline struct known_walk *known_walks_for(const struct tare_thread *threa
 static inline bool has_start(const struct known_walk *known, struct start start) {
     const struct start *old = &known->start;
     return old->address == start.address && old->stack_pointer == start.stack_pointer &&
-           old->floor == start.floor && old->entering == start.entering && old->version == start.version &&
-           old->region == start.region && old->kind == start.kind && old->depth == start.depth;
+           old->floor == start.floor && old->version == start.version && old->frame == start.frame;
 }
 
 static inline bool has_trail(const struct known_walk *known, const struct tare_stack *stack) {
@@ -150,7 +148,7 @@ static void remember(struct tare_thread *thread, const struct tare_stack *stack,
                      const struct tare_trail *trail, const struct tare_path *path) {
     struct known_walk *known = known_walks_for(thread, stack);
     uint32_t way = 0;
-    while (way < WAYS && known[way].start.version == start.version)
+    while (way < WAYS && known[way].start.version >> 32 == start.version >> 32)
         way++;
     known += way < WAYS ? way : thread->caller_cache->replaced++ % WAYS;
     known->start.version = 0; // a signal handler may jump out of this

@@ -141,7 +141,8 @@ void tare_operate_in_parts(uint64_t what, uint64_t whom, uint64_t bytes, uint64_
         number(&operation);
         return;
     }
-    thread->windows.credit -= number(&operation);
+    // A team's start stands for its end too, and for the callers that its workers enter.
+    thread->windows.credit -= number(&operation) + (operation.kind == TARE_TEAM_BEGIN ? 6 : 0);
     if (claim_to_hurry(thread, (uintptr_t)__builtin_dwarf_cfa())) {
         tare_put_operation(thread, now ? tare_step_time(thread) : 0, (uint64_t[]){TARE_PARTS_OF(operation)});
         tare_release(thread);

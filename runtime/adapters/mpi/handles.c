@@ -38,16 +38,20 @@ static inline void unlock(void) {
         pthread_mutex_unlock(&mutex);
 }
 
-void *remember(enum sort sort, uintptr_t handle, const void *bytes, size_t size) {
+void *new_value(size_t size) {
+    struct value *value = heap_allocate(sizeof *value + size);
+    return value ? value->bytes : NULL;
+}
+
+void *attach_value(enum sort sort, uintptr_t handle, void *bytes) {
+    struct value *value = (void *)((char *)bytes - offsetof(struct value, bytes));
     struct entry *entry = lock_and_find(sort, handle);
     if (!entry && (entry = heap_allocate(sizeof *entry))) {
         *entry = (struct entry){.handle = handle};
         HASH_ADD(hh, tables[sort], handle, sizeof handle, entry);
     }
-    struct value *value = entry ? heap_allocate(sizeof *value + size) : NULL;
-    if (value) {
+    if (entry) {
         value->next = NULL;
-        memcpy(value->bytes, bytes, size);
         if (entry->first)
             entry->last->next = value;
         else
@@ -55,7 +59,14 @@ void *remember(enum sort sort, uintptr_t handle, const void *bytes, size_t size)
         entry->last = value;
     }
     unlock();
-    return value ? value->bytes : NULL;
+    if (!entry)
+        heap_free(value);
+    return entry ? bytes : NULL;
+}
+
+void *remember(enum sort sort, uintptr_t handle, const void *bytes, size_t size) {
+    void *value = new_value(size);
+    return value ? attach_value(sort, handle, memcpy(value, bytes, size)) : NULL;
 }
 
 void *recall(enum sort sort, uintptr_t handle) {

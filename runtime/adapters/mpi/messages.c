@@ -25,27 +25,19 @@ uint64_t bytes_in(const MPI_Status *status) {
 }
 
 // Source and tag come from the status, since the call may have had wildcards.
-static inline struct tare_operation receipt(uint8_t kind, uint32_t scope, uint64_t id,
-                                            const MPI_Status *status) {
-    return (struct tare_operation){.kind = kind,
-                                   .scope = scope,
-                                   .peer = (uint32_t)status->MPI_SOURCE,
-                                   .tag = (uint32_t)status->MPI_TAG,
-                                   .bytes = bytes_in(status),
-                                   .id = id};
-}
-
-void finish_receive(struct call *call, struct tare_operation message, uint8_t kind,
-                    const MPI_Status *status) {
-    if (message.scope != TARE_NONE && status->MPI_SOURCE >= 0)
-        after(call, receipt(kind, message.scope, message.id, status));
+void finish_receive(struct call *call, uint32_t scope, uint64_t id, uint8_t kind, const MPI_Status *status) {
+    if (call->token && scope != TARE_NONE && status->MPI_SOURCE >= 0)
+        after(call, (struct tare_operation){.kind = kind,
+                                            .scope = scope,
+                                            .peer = (uint32_t)status->MPI_SOURCE,
+                                            .tag = (uint32_t)status->MPI_TAG,
+                                            .bytes = bytes_in(status),
+                                            .id = id});
 }
 
 void received(struct call *call, int result, MPI_Comm communicator, const MPI_Status *status) {
-    const uint32_t scope =
-        call->token && took_place(result) ? communicator_of(communicator)->scope : TARE_NONE;
-    if (scope != TARE_NONE && status->MPI_SOURCE >= 0)
-        after(call, receipt(TARE_RECV, scope, 0, status));
+    if (call->token && took_place(result))
+        finish_receive(call, communicator_of(communicator)->scope, 0, TARE_RECV, status);
 }
 
 void probed(struct call *call, MPI_Comm communicator, const MPI_Status *status, const MPI_Message *matched) {

@@ -16,6 +16,9 @@ enum sort { COMMUNICATORS, REQUESTS, MESSAGES, WINDOWS, FILES, GROUPS, CREATIONS
 #define HANDLE(handle) ((uintptr_t)(handle))
 // A copy of `value`, or NULL without memory.
 void *remember(enum sort sort, uintptr_t handle, const void *value, size_t size);
+// The same in two steps, for a value that is made in place.
+void *new_value(size_t size);
+void *attach_value(enum sort sort, uintptr_t handle, void *value);
 void *recall(enum sort sort, uintptr_t handle);
 // Copies the value out first, unless `size` is 0.
 bool forget(enum sort sort, uintptr_t handle, void *value, size_t size);
@@ -88,8 +91,8 @@ static inline bool took_place(int result) {
 uint64_t size_of(int count, MPI_Datatype type);
 uint64_t bytes_in(const MPI_Status *status);
 // Its scope is TARE_NONE if there is nothing to record.
-static inline struct tare_operation message(int count, MPI_Datatype type, int peer, int tag, MPI_Comm handle,
-                                            bool synchronous) {
+IN_WRAPPER struct tare_operation message(int count, MPI_Datatype type, int peer, int tag, MPI_Comm handle,
+                                         bool synchronous) {
     const struct communicator *communicator = communicator_of(handle);
     const bool exists = peer == MPI_ANY_SOURCE || (peer >= 0 && peer < communicator->peers);
     return (struct tare_operation){.level = synchronous ? TARE_SYNCHRONOUS : 0,
@@ -99,14 +102,14 @@ static inline struct tare_operation message(int count, MPI_Datatype type, int pe
                                    .bytes = size_of(count, type)};
 }
 
-static inline void sending(struct call *call, struct tare_operation message) {
+IN_WRAPPER void sending(struct call *call, struct tare_operation message) {
     message.kind = TARE_SEND;
     if (message.scope != TARE_NONE)
         before(call, message);
 }
 
 void received(struct call *call, int result, MPI_Comm communicator, const MPI_Status *status);
-void finish_receive(struct call *call, struct tare_operation message, uint8_t kind, const MPI_Status *status);
+void finish_receive(struct call *call, uint32_t scope, uint64_t id, uint8_t kind, const MPI_Status *status);
 // A matched probe counts as posting the receive. `take_probed` returns that record; its id is 0 if there is
 // none.
 void probed(struct call *call, MPI_Comm communicator, const MPI_Status *status, const MPI_Message *matched);
@@ -143,54 +146,42 @@ void completed(struct call *call, struct waiting *waiting, int result, int count
 void tested(struct call *call, struct waiting *waiting, int result, int count, const int *indices);
 void keep_request(int result, const MPI_Request *handle, const struct request *request);
 void keep_persistent(int result, const MPI_Request *handle, struct tare_operation message, uint8_t kind);
-void send_request(struct call *call, MPI_Request handle, struct tare_operation message);
+
+IN_WRAPPER void keep_message(MPI_Request handle, struct tare_operation message) {
+    struct request *request =
+        handle != MPI_REQUEST_NULL && message.scope != TARE_NONE ? new_value(sizeof *request) : NULL;
+    if (!request)
+        return;
+    *request = (struct request){.operation = {message.kind, .scope = message.scope, .id = message.id},
+                                .active = true};
+    attach_value(REQUESTS, HANDLE(handle), request);
+}
+
+IN_WRAPPER void send_request(struct call *call, MPI_Request handle, struct tare_operation message) {
+    message.kind = TARE_ISEND;
+    message.id = request_id(call);
+    if (message.scope != TARE_NONE)
+        before(call, message);
+    if (is_traced(call))
+        keep_message(handle, message);
+}
+
 // Unless the message has an id, this call posts the receive.
-void receive_request(struct call *call, MPI_Request handle, struct tare_operation message);
+IN_WRAPPER void receive_request(struct call *call, MPI_Request handle, struct tare_operation message) {
+    message.kind = TARE_IRECV_REQUEST;
+    if (!message.id && message.scope != TARE_NONE && is_traced(call)) {
+        message.id = new_id();
+        after(call, message);
+    }
+    keep_message(handle, message);
+}
+
 // After MPI_Request_get_status, which leaves the request to be freed later.
 void inspected(struct call *call, MPI_Request handle, bool is_complete, const MPI_Status *status);
 void start_requests(struct call *call, int count, const MPI_Request *handles);
 void note_cancel(MPI_Request handle);
 int free_request(struct call *call, MPI_Request *handle);
 void complete_freed_requests(struct call *call);
-
-// collectives.c. Arguments that MPI ignores on this rank are not read.
-struct blocks {
-    int count;
-    const int *counts;
-    MPI_Datatype type;
-    const MPI_Datatype *types;
-};
-#define EACH(count, type) ((struct blocks){count, NULL, type, NULL})
-#define VARIOUS(counts, type) ((struct blocks){0, counts, type, NULL})
-#define TYPED(counts, types) ((struct blocks){0, counts, MPI_DATATYPE_NULL, types})
-uint64_t all_blocks(struct blocks blocks, int count);
-// `handle` is NULL for the blocking kind.
-#define COLLECTIVE(description, handle)                                                                      \
-    struct request collective = begin_collective(                                                            \
-        &call, call.token ? description : (struct tare_operation){.scope = TARE_NONE}, handle)
-#define END_COLLECTIVE(handle) end_collective(&call, result, &collective, handle)
-struct request begin_collective(struct call *call, struct tare_operation operation,
-                                const MPI_Request *handle);
-void end_collective(struct call *call, int result, const struct request *collective,
-                    const MPI_Request *handle);
-struct tare_operation rootless(OTF2_CollectiveOp kind, MPI_Comm handle);
-// The buffer is the one that may be MPI_IN_PLACE.
-struct tare_operation from_root(OTF2_CollectiveOp kind, MPI_Comm handle, int root, struct blocks sent,
-                                struct blocks got, const void *buffer);
-struct tare_operation to_root(OTF2_CollectiveOp kind, MPI_Comm handle, int root, struct blocks sent,
-                              struct blocks got, const void *buffer);
-struct tare_operation among_all(OTF2_CollectiveOp kind, MPI_Comm handle, struct blocks sent,
-                                struct blocks got, const void *buffer);
-struct tare_operation reduce_scatter(OTF2_CollectiveOp kind, MPI_Comm handle, struct blocks got,
-                                     const void *buffer);
-struct tare_operation scan(OTF2_CollectiveOp kind, MPI_Comm handle, struct blocks each, const void *buffer);
-
-// neighbours.c
-#define AMONG_NEIGHBOURS(...) struct request collective = begin_among_neighbours(&call, __VA_ARGS__)
-struct request begin_among_neighbours(struct call *call, OTF2_CollectiveOp kind, MPI_Comm handle,
-                                      struct blocks sent, struct blocks got, const MPI_Request *request);
-// `kind` is TARE_SIGNAL or TARE_AWAIT. Does nothing for other collectives.
-void signal_neighbours(struct call *call, const struct request *collective, uint8_t kind);
 
 // windows.c
 enum { EVERY_TARGET = -100 };

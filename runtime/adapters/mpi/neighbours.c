@@ -1,6 +1,6 @@
 // A collective among neighbours waits for them alone. Each rank signals to its own as it enters, and awaits
 // theirs.
-#include "adapters/mpi/mpi_adapter.h"
+#include "adapters/mpi/collectives.h"
 
 // More non-blocking ones than this are never under way on one communicator.
 enum { MOST_UNDER_WAY = 4096 };

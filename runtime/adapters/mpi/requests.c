@@ -1,4 +1,4 @@
-#include "adapters/mpi/mpi_adapter.h"
+#include "adapters/mpi/collectives.h"
 
 // Receives that the program freed before they were complete are kept under this handle, and completed at the
 // end.
@@ -21,25 +21,6 @@ void keep_persistent(int result, const MPI_Request *handle, struct tare_operatio
     keep_request(result, handle, &(struct request){.operation = message, .persistent = true});
 }
 
-void send_request(struct call *call, MPI_Request handle, struct tare_operation message) {
-    message.kind = TARE_ISEND;
-    message.id = request_id(call);
-    if (message.scope != TARE_NONE)
-        before(call, message);
-    if (is_traced(call))
-        keep_request(MPI_SUCCESS, &handle, &(struct request){.operation = message, .active = true});
-}
-
-void receive_request(struct call *call, MPI_Request handle, struct tare_operation message) {
-    if (!message.id && message.scope != TARE_NONE && is_traced(call)) {
-        message.kind = TARE_IRECV_REQUEST;
-        message.id = new_id();
-        after(call, message);
-    }
-    message.kind = TARE_IRECV_REQUEST;
-    keep_request(MPI_SUCCESS, &handle, &(struct request){.operation = message, .active = true});
-}
-
 void start_requests(struct call *call, int count, const MPI_Request *handles) {
     for (int i = 0; i < count; i++) {
         struct request *request = recall(REQUESTS, HANDLE(handles[i]));
@@ -59,20 +40,20 @@ void note_cancel(MPI_Request handle) {
 }
 
 static void record_completion(struct call *call, const struct request *request, const MPI_Status *status) {
-    struct tare_operation operation = request->operation;
-    operation.id = request->began_in_gap ? 0 : operation.id;
+    const uint64_t id = request->began_in_gap ? 0 : request->operation.id;
     int cancelled = 0;
     if (request->cancelling)
         PMPI_Test_cancelled(status, &cancelled);
-    if (cancelled || operation.kind == TARE_ISEND) {
+    if (cancelled || request->operation.kind == TARE_ISEND) {
         after(call, (struct tare_operation){.kind = cancelled ? TARE_CANCELLED : TARE_ISEND_COMPLETE,
                                             .scope = TARE_NONE,
-                                            .id = operation.id});
-    } else if (operation.kind == TARE_IRECV_REQUEST) {
-        finish_receive(call, operation, TARE_IRECV, status);
-    } else if (operation.kind == TARE_IO_BEGIN) {
-        end_io(call, operation, status);
+                                            .id = id});
+    } else if (request->operation.kind == TARE_IRECV_REQUEST) {
+        finish_receive(call, request->operation.scope, id, TARE_IRECV, status);
+    } else if (request->operation.kind == TARE_IO_BEGIN) {
+        end_io(call, request->operation, status);
     } else {
+        struct tare_operation operation = request->operation;
         signal_neighbours(call, request, TARE_AWAIT);
         if (request->created)
             after(call,

@@ -44,9 +44,6 @@ void quieted(struct call *call, shmem_ctx_t context);
 void waited(struct call *call);
 void changed_lock(struct call *call, uint8_t kind, const volatile long *lock);
 
-// A transfer can take less time than two readings of the clock, so what it needs is in its wrapper.
-#define IN_WRAPPER __attribute__((always_inline)) static inline
-
 IN_WRAPPER uint64_t kept_or_new(uint64_t *id) {
     return *id ? *id : (*id = new_transfer_id());
 }

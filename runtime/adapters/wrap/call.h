@@ -6,6 +6,10 @@
 #include <stdatomic.h>
 #include <string.h>
 
+// An operation must stay in registers. If it is stored field by field and copied whole, the core stalls until
+// all earlier stores are done, and those of a message take as long as another core needs to answer.
+#define IN_WRAPPER __attribute__((always_inline)) static inline
+
 struct call {
     struct tare_call *region;
     uintptr_t token; // 0 if it is not recorded
@@ -16,7 +20,7 @@ struct call {
 };
 
 // A site is recorded only if it is not that of the thread's last call of the region.
-static inline __attribute__((always_inline)) void note_call_site(const struct call *call) {
+IN_WRAPPER void note_call_site(const struct call *call) {
     if (tare_is_summed(call->token))
         return;
     const uint64_t site_and_thread = call->site ? call->site + (uintptr_t)&tare_call_site : 0;
@@ -26,8 +30,7 @@ static inline __attribute__((always_inline)) void note_call_site(const struct ca
     tare_operate(&(struct tare_operation){.kind = TARE_CALL_SITE, .scope = TARE_NONE, .id = call->site});
 }
 
-static inline __attribute__((always_inline)) void take_call_site(struct call *call,
-                                                                 _Atomic uint64_t *last_site) {
+IN_WRAPPER void take_call_site(struct call *call, _Atomic uint64_t *last_site) {
     call->site = tare_call_site;
     call->last_site = last_site;
     tare_call_site = 0; // the next call may come from code without the flag
@@ -42,7 +45,7 @@ void end_poll(struct call *call, bool succeeded);
 // The thread turns to something else.
 void end_polling(void);
 
-static inline __attribute__((always_inline)) uintptr_t enter_plainly(struct tare_call *region) {
+IN_WRAPPER uintptr_t enter_plainly(struct tare_call *region) {
     if (__builtin_expect(has_polled, false))
         end_polling();
     return tare_call_enter(region);
@@ -73,13 +76,13 @@ static inline __attribute__((always_inline)) uintptr_t enter_plainly(struct tare
 #define IS_GIVEN(part) (sizeof(part) > 1)
 #define WRAP_LEAVE() (call.token ? tare_call_leave(call.token, call.stamped) : (void)0)
 
-static inline void before(const struct call *call, struct tare_operation operation) {
+IN_WRAPPER void before(const struct call *call, struct tare_operation operation) {
     if (call->token)
         tare_operate(&operation);
 }
 
 // The first of these dates the end of the call.
-static inline void after(struct call *call, struct tare_operation operation) {
+IN_WRAPPER void after(struct call *call, struct tare_operation operation) {
     if (!call->token)
         return;
     const bool is_first = !call->stamped;
@@ -95,8 +98,7 @@ static inline void at_its_time(struct call *call, struct tare_operation signal) 
         after(call, signal);
 }
 
-static inline __attribute__((always_inline)) void enter_with(struct call *call,
-                                                             struct tare_operation operation) {
+IN_WRAPPER void enter_with(struct call *call, struct tare_operation operation) {
     const bool may_wait = operation.kind == TARE_WINDOW_COLLECTIVE_BEGIN;
     if (may_wait && has_polled)
         end_polling();
