@@ -70,8 +70,9 @@ static inline bool tare_is_summed(uintptr_t token) {
 // with NULL, for what follows a barrier.
 bool tare_should_team_sum(struct tare_call *parallel);
 uintptr_t tare_construct_sum(struct tare_call *call, bool stamped);
-// As tare_stamp, before summed constructs and their callers.
-void tare_stamp_sums(void);
+// As tare_stamp, before summed constructs and their callers. So many callbacks have cost time without an
+// event.
+void tare_stamp_sums(unsigned callbacks);
 // All ranks call this at the same moment, as nearly as they can.
 void tare_align_windows(void);
 // An adapter sets this if several threads may send or receive at once.

@@ -10,7 +10,7 @@ static inline uintptr_t push(struct tare_thread *thread, struct tare_frame *top,
     frame.is_summed = true;
     frame.node = node;
     frame.start = thread->last_time - thread->own_ticks;
-    top[1] = frame;
+    tare_set_frame(top + 1, frame);
     tare_sum_at(thread, node)->calls++;
     tare_sum_under(thread, top + 1);
     return tare_frame_token(top + 1) | SUMMED;
@@ -21,12 +21,13 @@ static inline struct tare_frame *place_callers(struct tare_thread *thread, const
                                                uintptr_t key) {
     struct tare_frame *top = thread->top;
     for (uint32_t i = 0; i < callers->length && (!i || top->node); i++, top++)
-        top[1] = (struct tare_frame){
-            .key = key,
-            .region = callers->regions[i],
-            .kind = TARE_FRAME_BRACKET,
-            .depth = (uint16_t)(top->depth + 1),
-            .node = tare_tree_callee(thread->sums.tree.tree, top->node, callers->regions[i])};
+        tare_set_frame(top + 1,
+                       (struct tare_frame){
+                           .key = key,
+                           .region = callers->regions[i],
+                           .kind = TARE_FRAME_BRACKET,
+                           .depth = (uint16_t)(top->depth + 1),
+                           .node = tare_tree_callee(thread->sums.tree.tree, top->node, callers->regions[i])});
     return top;
 }
 
@@ -43,12 +44,12 @@ sum_quickly(const struct tare_call *call, const struct tare_stack *stack, bool l
     if (is_plain_enter(thread, region, stack->stack_pointer) &&
         (!thread->has_untimed_callers || tare_recall_callers(thread, stack, TARE_NONE, &callers))) {
         const struct tare_frame frame = frame_for(thread->top, region, stack->stack_pointer, lasts);
-        struct tare_frame *top = place_callers(thread, &callers, frame.key);
+        struct tare_frame *top = callers.length ? place_callers(thread, &callers, frame.key) : thread->top;
         const uint32_t node =
             top->node || !callers.length ? tare_tree_callee(thread->sums.tree.tree, top->node, region) : 0;
         const uint64_t now = time ? time : tare_now();
         if (node && (lasts || (tare_sum_at(thread, node)->calls && now < thread->windows.next))) {
-            tare_sum_time(thread, now, time ? 0 : thread->sums.cost);
+            tare_sum_time(thread, now, time && !lasts ? 0 : thread->sums.cost);
             token = push(thread, top, frame, node);
         }
     }
@@ -99,8 +100,8 @@ bool tare_leave_summed(uintptr_t token, bool stamped) {
     const bool is_plain =
         (tare_frame_token(top) | SUMMED) == token && top->depth > thread->sums.written_depth;
     if (__builtin_expect(is_plain, 1)) {
-        if (!stamped)
-            tare_sum_time(thread, tare_now(), thread->sums.cost);
+        if (!stamped || top->kind == TARE_FRAME_CONSTRUCT) // which is left in a callback of its own
+            tare_sum_time(thread, stamped ? 0 : tare_now(), thread->sums.cost);
         const uint64_t duration = thread->last_time - thread->own_ticks - top->start;
         for (top--; top->kind == TARE_FRAME_BRACKET;)
             top--;
@@ -122,10 +123,10 @@ bool tare_should_team_sum(struct tare_call *parallel) {
            parallel->rare_starts++ >= TARE_RARE_CALLS;
 }
 
-void tare_stamp_sums(void) {
+void tare_stamp_sums(unsigned callbacks) {
     struct tare_thread *thread = tare_self;
     if (claim_to_sum(thread)) {
-        tare_sum_time(thread, tare_now(), thread->sums.cost);
+        tare_sum_time(thread, tare_now(), (uint64_t)callbacks * thread->sums.cost);
         tare_release(thread);
     } else if (is_free(thread)) {
         IN_VISIT(thread, tare_start_sums(&visit));

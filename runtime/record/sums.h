@@ -15,6 +15,21 @@ static inline void tare_sum_time(struct tare_thread *thread, uint64_t now, uint6
     thread->file->summed_until = thread->last_time = now;
 }
 
+// Field by field: a whole copy of what was just put together would stall.
+__attribute__((always_inline)) static inline void tare_set_frame(volatile struct tare_frame *to,
+                                                                 struct tare_frame frame) {
+    to->key = frame.key;
+    to->floor = frame.floor;
+    to->region = frame.region;
+    to->kind = frame.kind;
+    to->is_summed = frame.is_summed;
+    to->depth = frame.depth;
+    to->node = frame.node;
+    to->site = NULL;
+    to->start = frame.start;
+    to->children = 0;
+}
+
 // The frames up to `top`, which have their nodes, become the open ones.
 static inline void tare_sum_under(struct tare_thread *thread, struct tare_frame *top) {
     thread->top = top;

@@ -49,12 +49,13 @@ uint32_t tare_open_regions(uint32_t *regions, uint32_t room) {
     return count;
 }
 
-static struct tare_frame continued(const struct tare_frame *top, uint32_t region) {
+static inline struct tare_frame continued(const struct tare_frame *top, uint32_t region, uint32_t node) {
     return (struct tare_frame){.key = top->key,
                                .floor = top->floor,
                                .region = region,
                                .kind = TARE_FRAME_CONTINUED,
-                               .depth = (uint16_t)(top->depth + 1)};
+                               .depth = (uint16_t)(top->depth + 1),
+                               .node = node};
 }
 
 static bool continue_in_sums(struct tare_thread *thread, const uint32_t *regions, uint32_t count) {
@@ -62,8 +63,10 @@ static bool continue_in_sums(struct tare_thread *thread, const uint32_t *regions
     tare_claim(thread, (uintptr_t)&thread);
     bool has_room = top->depth + count + 2 < TARE_MAX_DEPTH;
     for (uint32_t i = 0; has_room && i < count; i++, top++) {
-        top[1] = continued(top, regions[i]);
-        has_room = (top[1].node = tare_sum_obtain(thread, TARE_NODE_CALL, top->node, regions[i]));
+        const uint32_t node = tare_tree_callee(thread->sums.tree.tree, top->node, regions[i])
+                                  ?: tare_sum_obtain(thread, TARE_NODE_CALL, top->node, regions[i]);
+        tare_set_frame(top + 1, continued(top, regions[i], node));
+        has_room = node;
     }
     if (has_room)
         tare_sum_under(thread, top);
@@ -83,7 +86,7 @@ uintptr_t tare_continue_under(const uint32_t *regions, uint32_t count) {
     for (uint32_t i = 0; i < count && thread->top->depth + 2 < TARE_MAX_DEPTH &&
                          thread->cursor < thread->limit + TARE_BUFFER_SLACK / 2;
          i++)
-        tare_record_untimed_frame(thread, continued(thread->top, regions[i]));
+        tare_record_untimed_frame(thread, continued(thread->top, regions[i], 0));
     tare_release(thread);
     return token;
 }

@@ -68,7 +68,7 @@ struct tare_visit {
 // See sums.h.
 struct tare_sums {
     bool has_time, is_full;
-    uint32_t cost;          // of a reading of the clock with its work, shifted by TARE_COST_SHIFT
+    uint32_t cost;          // of an event, shifted by TARE_COST_SHIFT
     uint16_t written_depth; // of the frames that the stream has seen open
     uint64_t since, gap;    // when the stream stopped; the last gap in which the tree had to grow
     struct tare_tree_handle tree;

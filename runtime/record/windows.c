@@ -9,8 +9,8 @@
 #include <time.h>
 
 enum {
-    BURST_RECORDS = 200000,
-    NANOSECONDS_PER_RECORD = 25000, // the finish then takes under 1% of the run
+    BURST_RECORDS = 100000,
+    NANOSECONDS_PER_RECORD = 40000, // the finish then takes under 1% of the run
     LOAN = 256,
     LEAST_RECORDS = 4096, // of a window
     LEAST_NANOSECONDS = 500000,

@@ -6,7 +6,7 @@
 
 #include <omp-tools.h>
 
-enum { MOST_OPEN = 1024, MOST_TEAMS = 32, MOST_HELD = 64, MOST_CALLERS = 64 };
+enum { MOST_OPEN = 1024, MOST_TEAMS = 32, MOST_HELD = 64, MOST_CALLERS = 64, KEPT_TEAMS = 64 };
 
 struct held_lock {
     ompt_wait_id_t lock;
@@ -14,10 +14,11 @@ struct held_lock {
     struct place *place;
 };
 
-// The parallel region that a thread has forked. Its workers read this as they start. It is written only where
-// it differs from the last one, so that it stays in their caches.
+// A parallel region that a thread has forked. Its workers read this as they start. The last few are kept, so
+// that they stay in the workers' caches.
 struct team {
     _Alignas(64) struct place *place;
+    const struct team *first; // of those with its master and depth
     uint32_t caller_count, callers[MOST_CALLERS];
 };
 
@@ -46,9 +47,9 @@ struct thread_state {
     uint32_t open_count, team_count, running_count;
     bool is_in_orphaned_loop; // outside any recorded team
     uint64_t fork_count;
+    const ompt_data_t *last_parallel;
     uintptr_t open[MOST_OPEN]; // the tokens of the open constructs; 0 for those that are not recorded
     struct membership teams[MOST_TEAMS];
-    struct team forked[MOST_TEAMS];
     struct place *lock_place;
     ompt_wait_id_t last_lock; // spares the map
     struct tare_lock_turns *last_turns;
@@ -56,6 +57,8 @@ struct thread_state {
     uint32_t held_count;
     struct held_lock held[MOST_HELD];
     struct running_task running[MOST_OPEN];
+    struct team
+        forked[KEPT_TEAMS + MOST_TEAMS]; // one for each depth of nesting follows those of the outermost
 };
 
 extern TARE_THREAD_LOCAL struct thread_state *openmp_state;

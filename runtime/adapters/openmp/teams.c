@@ -23,7 +23,7 @@ struct team_scope {
 static struct team_scope *scope_of(const struct team *team, uint32_t size, uint32_t index) {
     static struct tare_map scopes;
     static struct tare_arena arena;
-    const uint64_t key = (uintptr_t)team * 0x9e3779b97f4a7c15u + size;
+    const uint64_t key = (uintptr_t)team->first * 0x9e3779b97f4a7c15u + size;
     struct team_scope *scope = (void *)tare_map_get(&scopes, key);
     if (!scope) {
         // Two members may both define it; the key makes them one.
@@ -49,6 +49,24 @@ static struct team_scope *scope_of(const struct team *team, uint32_t size, uint3
     return scope;
 }
 
+static const struct team *keep_team(struct thread_state *state, struct place *place, const uint32_t *callers,
+                                    uint32_t count) {
+    const uint64_t hash =
+        ((uintptr_t)place + (count ? callers[count - 1] + callers[count / 2] : 0)) * 0x9e3779b97f4a7c15u;
+    struct team *first = state->forked + (state->team_count ? KEPT_TEAMS + state->team_count : 0),
+                *team = state->team_count ? first : first + (hash >> 32) % KEPT_TEAMS;
+    bool is_same = team->first && team->place == place && team->caller_count == count;
+    for (uint32_t i = 0; is_same && i < count; i++)
+        is_same = team->callers[i] == callers[i];
+    if (!is_same) {
+        team->first = first;
+        team->place = place;
+        team->caller_count = count;
+        memcpy(team->callers, callers, count * sizeof *callers);
+    }
+    return team;
+}
+
 static void on_parallel_begin(ompt_data_t *task, const ompt_frame_t *frame, ompt_data_t *parallel,
                               unsigned requested, int flags, const void *return_address) {
     bool is_recording = tare_is_recording();
@@ -61,18 +79,11 @@ static void on_parallel_begin(ompt_data_t *task, const ompt_frame_t *frame, ompt
     parallel->value = 0;
     if (!state || state->team_count >= MOST_TEAMS || !is_recording)
         return;
-    struct team *team = &state->forked[state->team_count];
+    uint32_t callers[MOST_CALLERS];
+    const struct team *team = keep_team(state, place, callers, tare_open_regions(callers, MOST_CALLERS));
     struct tare_call *call = construct_at(place, PARALLEL);
     const bool sums = call && tare_should_team_sum(call);
     parallel->value = ++state->fork_count << ADDRESS_BITS | (uintptr_t)team | (sums ? IS_SUMMED : 0);
-    uint32_t callers[MOST_CALLERS];
-    const uint32_t count = tare_open_regions(callers, MOST_CALLERS);
-    if (team->place != place || team->caller_count != count ||
-        memcmp(team->callers, callers, count * sizeof *callers) != 0) {
-        team->place = place;
-        team->caller_count = count;
-        memcpy(team->callers, callers, count * sizeof *callers);
-    }
     if (!sums)
         tare_operate_now(&(struct tare_operation){
             .kind = TARE_FORK, .detail = OTF2_PARADIGM_OPENMP, .scope = TARE_NONE, .peer = requested});
@@ -105,8 +116,8 @@ static void begin_membership(struct thread_state *state, uint64_t data, uint32_t
     membership->scope = membership->members->number;
     if (membership->is_traced)
         tare_operate_now(&(struct tare_operation){.kind = TARE_TEAM_BEGIN, .scope = membership->scope});
-    else
-        tare_stamp_sums();
+    else // the master has the fork and the join, and waits while a worker ends its last team
+        tare_stamp_sums(index ? 1 : size > 1 ? 5 : 2);
     // A worker's time belongs under the function that has the region, as the master's does.
     if (index)
         membership->continuation = tare_continue_under(team->callers, team->caller_count);
@@ -123,9 +134,11 @@ static void date_end(struct membership *membership) {
         atomic_store_explicit(&end->time, now, memory_order_relaxed);
         atomic_store_explicit(&end->round, membership->round, memory_order_release);
         tare_stamp_at(now);
-    } else if (end->round == membership->round) {
-        tare_stamp_at(end->time);
+        return;
     }
+    __builtin_prefetch(openmp_state->last_parallel); // which is needed next, and is in the master's cache too
+    if (end->round == membership->round)
+        tare_stamp_at(end->time);
 }
 
 static void end_membership(struct thread_state *state) {
@@ -150,7 +163,7 @@ static void on_implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t *parall
     if (!state || flags & ompt_task_initial)
         return;
     if (endpoint == ompt_scope_begin)
-        begin_membership(state, parallel ? parallel->value : 0, size, index);
+        begin_membership(state, (state->last_parallel = parallel) ? parallel->value : 0, size, index);
     else
         end_membership(state);
 }

@@ -109,12 +109,13 @@ static void read_rank(struct survey *self, struct tare_spool *spool) {
     const uint64_t damaged = spool->process.incidents[TARE_DAMAGED];
     bool has_lag = false;
     self->spool = spool;
-    for (uint32_t thread = 0; thread < spool->thread_count; thread++) {
+    const bool has_messages = spool->process.job_size;
+    for (uint32_t thread = 0; thread < spool->thread_count && (has_messages || !has_lag); thread++) {
         struct tare_stream *stream = tare_spool_stream(spool, thread, NULL);
         struct tare_step steps[TARE_STEP_BATCH];
         struct tare_event event;
         self->begins->len = 0;
-        for (uint64_t count = 0;;) {
+        for (uint64_t count = 0; has_messages || !has_lag;) {
             while (stream->next_steps(stream, steps) == TARE_STEP_BATCH)
                 continue;
             if (!stream->next(stream, &event))
