@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 _Atomic uint32_t tare_definitions_version;
 _Atomic bool tare_definitions_are_unsaved;
@@ -17,7 +18,8 @@ static struct tare_map by_identity, units, functions, chains;
 static struct tare_unit *first_unit, **last_unit = &first_unit;
 static uint32_t unit_count, module_count, scope_count;
 static _Atomic uint32_t region_count;
-static uint64_t file_size;
+static uint64_t file_size, window_start;
+static char *window;
 static struct tare_unit **first_unsaved = &first_unit;
 
 // A region's number is stored plus 1, in 64 bits, so that neither 0 nor TARE_NONE looks absent.
@@ -37,14 +39,33 @@ static uint32_t number_region(const struct tare_table *table, const struct tare_
     return number;
 }
 
+// The end of the file is mapped, which spares opening it for each record. A reader stops at a size of 0.
+static bool append(const struct tare_definition *record) {
+    enum { WINDOW = 65536 };
+    static char path[PATH_MAX];
+    if (window && file_size + record->size <= window_start + WINDOW) {
+        struct tare_definition *place = (void *)(window + (file_size - window_start));
+        memcpy(place + 1, record + 1, record->size - sizeof *record);
+        place->type = record->type;
+        __atomic_store_n(&place->size, record->size, __ATOMIC_RELEASE);
+        return true;
+    }
+    if (window)
+        tare_unmap(window, WINDOW);
+    window = NULL;
+    if (!tare_write_at(tare_spool_path(path, "definitions", TARE_NONE), file_size, record, record->size))
+        return false;
+    window_start = (file_size + record->size) & ~(uint64_t)(getpagesize() - 1);
+    window = tare_map_file(path, window_start, WINDOW, false);
+    return true;
+}
+
 // What is not saved counts as lost, in case the process is killed.
 void tare_definitions_save(void) {
-    static char path[PATH_MAX];
     if (!tare_run_is_open())
         return;
-    tare_spool_path(path, "definitions", TARE_NONE);
     for (const struct tare_unit *unit; (unit = *first_unsaved); first_unsaved = &(*first_unsaved)->next) {
-        if (!tare_write_at(path, file_size, &unit->record, unit->record.size))
+        if (!append(&unit->record))
             break;
         file_size += unit->record.size;
     }
@@ -211,6 +232,7 @@ uint32_t tare_define_region(const char *name, size_t length, const char *file, u
 
 void tare_definitions_start(void) {
     file_size = 0;
+    window = NULL; // in a forked child it is the parent's
     first_unsaved = &first_unit;
     tare_definitions_are_unsaved = false;
     for (const struct tare_unit *unit = first_unit; unit; unit = unit->next) {

@@ -317,9 +317,9 @@ uint64_t tare_run_birth(void) {
 }
 
 void tare_run_delete(void) {
-    static const char *const names[] = {"thread-0", "events-0", "tree-0", "definitions", "accounts",
-                                        "heap",     "streams",  "stacks", "samples-0",   "texts",
-                                        "born",     "died",     "process"};
+    static const char *const names[] = {"thread-0", "events-0", "tree-0",  "sums-0", "definitions",
+                                        "accounts", "heap",     "streams", "stacks", "samples-0",
+                                        "texts",    "born",     "died",    "process"};
     static char path[PATH_MAX];
     char *end = find_folder(path);
     tare_run_directory();

@@ -81,9 +81,9 @@ enum tare_operation_kind {
         TARE_OPERATION_END
 };
 
-// The `level` of a send that cannot complete before its receive is posted, and of a collective among
-// neighbours.
-enum { TARE_SYNCHRONOUS = 1, TARE_AMONG_NEIGHBOURS = 1 };
+// The `level` of a send that cannot complete before its receive is posted, of a receive whose serial may be
+// that of another, and of a collective among neighbours.
+enum { TARE_SYNCHRONOUS = 1, TARE_OUT_OF_TURN = 1, TARE_AMONG_NEIGHBOURS = 1 };
 
 struct tare_operation {
     uint8_t kind, detail, level, padding;

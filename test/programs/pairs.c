@@ -20,14 +20,15 @@ static void take_event(struct tare_replay_location *location, const struct tare_
     if (event->kind == TARE_EVENT_ENTER)
         place->entered = event->raw_time;
     if (event->kind == TARE_EVENT_OPERATION && event->operation.kind <= TARE_ISEND)
-        printf("send %u %" PRIu64 "\n", location->rank, place->entered);
+        printf("send %u %" PRIu64 " %" PRIu64 "\n", location->rank, place->entered, event->operation.bytes);
 }
 
 static uint64_t take_sync(struct tare_replay_location *location, const struct tare_sync *sync) {
     for (const struct tare_dependency *one = sync->dependencies; one < sync->dependencies + sync->count;
          one++)
         if (one->operation.kind == TARE_RECV || one->operation.kind == TARE_IRECV)
-            printf("receive %u %u %" PRIu64 "\n", location->rank, one->partner.rank, one->partner.raw);
+            printf("receive %u %u %" PRIu64 " %" PRIu64 "\n", location->rank, one->partner.rank,
+                   one->partner.raw, one->operation.bytes);
     return sync->raw;
 }
 

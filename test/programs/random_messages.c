@@ -34,7 +34,8 @@ static void note(int slot) {
 }
 
 static void send(const struct message *message, int slot, MPI_Request *request) {
-    const int to = rank_in(message->communicator, message->to), length = own(4) ? 2 : LARGE;
+    const int to = rank_in(message->communicator, message->to),
+              length = own(4) ? 2 + serial % 61 : LARGE - serial % 997;
     MPI_Comm communicator = communicators[message->communicator];
     out[slot][0] = me;
     out[slot][1] = serial++;

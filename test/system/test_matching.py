@@ -38,9 +38,9 @@ def patterns(tmp_path_factory):
 def pairs_of_the_replay(folder):
     lines = [line.split() for line in run(BUILD / "test" / "pairs", folder / "traces.otf2").stdout.splitlines()]
     serials, received = collections.defaultdict(dict), collections.defaultdict(list)
-    for _, rank, time in (line for line in lines if line[0] == "send"):
+    for _, rank, time, _ in (line for line in lines if line[0] == "send"):
         serials[rank][time] = len(serials[rank])
-    for _, rank, sender, time in (line for line in lines if line[0] == "receive"):
+    for _, rank, sender, time, _ in (line for line in lines if line[0] == "receive"):
         received[int(rank)].append((int(sender), serials[sender][time]))
     return received
 
@@ -191,7 +191,7 @@ def test_many_pending_receives_complete_in_any_order(lab):
             for (long i = COUNT; i-- > 0;) MPI_Wait(requests + i * 7 % COUNT, MPI_STATUS_IGNORE);
             MPI_Finalize();
         }""")
-    lab.run("mpirun", "-n", 1, lab.build(source, "-O1", compiler="mpicc"))
+    lab.run("mpirun", "-n", 1, lab.build(source, "-O1", compiler="mpicc"), mode="full")
     assert pairs_of_the_replay(lab.last)[0] == [(0, i * 7 % 30000) for i in reversed(range(30000))]
 
 

@@ -21,7 +21,7 @@ struct trace {
 
 struct aligning {
     struct alignment result;
-    bool across_ranks, cut_short;
+    bool across_ranks, cut_short, has_gaps;
     struct trace traces[SIDES];
     GHashTable *regions, *left_out, *group_index; // the first two are by key
     uint32_t pairs, parted_pairs;
@@ -76,7 +76,10 @@ static void take_event(void *context, const struct tare_event *event) {
     const struct tare_operation *operation = &event->operation;
     struct tare_open_region *top = tare_top(&self->follower);
     const uint32_t caller = (uint32_t)top->data;
-    if (event->kind == TARE_EVENT_OPERATION && verb_of(operation->kind)) {
+    if (event->kind == TARE_EVENT_ENTER &&
+        tare_region(&self->reading->archive->definitions, event->region)->class == TARE_CLASS_GAP) {
+        self->has_gaps = self->is_full = true;
+    } else if (event->kind == TARE_EVENT_OPERATION && verb_of(operation->kind)) {
         const uint32_t peer = self->across_ranks ? TARE_NONE : operation->peer;
         add_step(self, (struct step){operation->bytes, caller, 0, operation->kind, peer, operation->tag, 0},
                  event->time);
@@ -96,7 +99,6 @@ static void read_steps(struct aligning *self, struct trace *trace, uint32_t loca
     trace->steps->len = trace->times->len = 0;
     tare_follow_stream(&self->follower, tare_archive_stream(trace->archive, location), &self->is_full);
     require(!trace->archive->damage, "%s", trace->archive->damage->message);
-    self->result.steps[trace - self->traces] += trace->steps->len;
 }
 
 static const struct step *step_at(const struct aligning *self, enum side side, uint32_t index) {
@@ -153,6 +155,11 @@ static void align_threads(struct aligning *self, uint32_t of_a, uint32_t of_b) {
     g_ptr_array_set_size(self->symbol_list, 0);
     read_steps(self, &self->traces[A], of_a);
     read_steps(self, &self->traces[B], of_b);
+    GArray *first = self->traces[A].steps, *second = self->traces[B].steps;
+    if (self->has_gaps) // towards a gap, calls lose their partners
+        first->len = second->len = MIN(first->len, second->len) / 2;
+    self->result.steps[A] += first->len;
+    self->result.steps[B] += second->len;
     const uint64_t places = self->result.places;
     find_partings((GArray *[]){self->traces[A].steps, self->traces[B].steps}, self->symbol_list->len,
                   take_parting, self);
@@ -216,7 +223,10 @@ static const char *summarise(const struct aligning *self) {
             sentences,
             "Regions left out because not all their calls were timed: %u; TARE_MODE=full times them.",
             left_out);
-    if (self->cut_short)
+    if (self->has_gaps)
+        add_sentence(sentences,
+                     "A run was traced in windows, so only the start of each thread was compared.");
+    else if (self->cut_short)
         add_sentence(sentences, "Only the first %s of a thread were read.", format_count(MOST_STEPS));
     return join_texts(sentences, " ", tare_intern);
 }

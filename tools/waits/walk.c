@@ -1,5 +1,6 @@
 #include "waits/walk.h"
 #include "common/import.h"
+#include "trace/progress.h"
 
 enum { MOST_MOMENTS = 100000, FEWEST_MOMENTS = 1000, ALL_MOMENTS = 6000000 };
 enum { LONGEST_STRETCH = 100 }; // times its wait
@@ -83,10 +84,10 @@ uint32_t moment_from(const struct walk *walk, uint64_t time) {
 }
 
 static void show_progress(struct walk *walk, uint32_t moment) {
-    if (!walk->next_progress || g_get_monotonic_time() < walk->next_progress)
+    if (moment < walk->progress + 64)
         return;
-    walk->next_progress = g_get_monotonic_time() + G_USEC_PER_SEC / 5;
-    fprintf(stderr, "\rtare: reading the trace: %3.0f%%\r", 100.0 * moment / walk->moment_count);
+    tare_add_progress(moment - walk->progress);
+    walk->progress = moment;
 }
 
 static void pass_moments(struct tare_replay_location *location, uint64_t until, uint32_t doing) {
@@ -536,9 +537,9 @@ void walk_archive(struct walk *walk, const struct tare_team *team) {
     g_autofree struct thread_walk *threads = g_new(struct thread_walk, count);
     walk->from = archive->origin + ticks_in(walk, walk->selection->from);
     walk->to = archive->origin + MIN(ticks_in(walk, walk->selection->to), UINT64_MAX - archive->origin);
-    if (walk->wants_causes && team->rank == 0 && isatty(STDERR_FILENO))
-        walk->next_progress = g_get_monotonic_time() + G_USEC_PER_SEC;
     choose_moments(walk);
+    if (team->rank == 0)
+        tare_start_progress("reading the trace", walk->moment_count, false);
     const struct tare_region outside = {"(uninstrumented code)", "", "", .kind = TARE_REGION_OTHER};
     walk->outside = walk->wants_causes ? tare_add_region(&walk->archive->definitions, outside) : TARE_NONE;
     walk->tracks = g_new(struct track, count);
@@ -556,8 +557,7 @@ void walk_archive(struct walk *walk, const struct tare_team *team) {
         .open = open_location, .event = take_event, .sync = take_sync, .close = close_location};
     const struct tare_replay_totals totals =
         tare_replay_archive(walk->archive, team, &client, threads, sizeof *threads);
-    if (walk->next_progress)
-        fputs("\033[K", stderr);
+    tare_end_progress();
     gather_tracks(walk, team, totals.unmatched_sends + totals.unmatched_receives + totals.other_unmatched);
 }
 

@@ -68,10 +68,10 @@ struct walk {
     struct track *tracks;                   // one for each location
     uint32_t moment_count, *first_location; // the latter by rank
     uint64_t *moment_times;
-    GArray *windows;       // NULL without gaps
-    uint32_t outside;      // a region for the time outside all others
-    uint64_t from, to;     // the selected time
-    int64_t next_progress; // 0 if none is shown
+    GArray *windows;   // NULL without gaps
+    uint32_t outside;  // a region for the time outside all others
+    uint64_t from, to; // the selected time
+    uint32_t progress; // the furthest moment
 };
 
 // On return worker 0 has all tracks.

@@ -1,6 +1,6 @@
 tare_generate_wrappers(mpi_wrappers.c PMPI_ mpi.h calls.def "${MPI_C_INCLUDE_DIRS}")
 add_library(tare_mpi SHARED clocks.c communicators.c files.c handles.c job.c lifetime.c messages.c neighbours.c
-                            presence.c requests.c windows.c ../wrap/call.c ../wrap/heap.c ../wrap/polls.c mpi_wrappers.c)
+                            postings.c presence.c requests.c windows.c ../wrap/call.c ../wrap/heap.c ../wrap/polls.c mpi_wrappers.c)
 target_compile_definitions(tare_mpi PRIVATE TARE_MPI_LIBRARY="${TARE_MPI_LIBRARY}" OMPI_OMIT_MPI1_COMPAT_DECLS=0)
 tare_link_runtime(tare_mpi)
 target_link_libraries(tare_mpi PRIVATE MPI::MPI_C m)

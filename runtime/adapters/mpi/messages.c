@@ -25,9 +25,13 @@ uint64_t bytes_in(const MPI_Status *status) {
 }
 
 // Source and tag come from the status, since the call may have had wildcards.
-void finish_receive(struct call *call, uint32_t scope, uint64_t id, uint8_t kind, const MPI_Status *status) {
-    if (call->token && scope != TARE_NONE && status->MPI_SOURCE >= 0)
+void finish_receive(struct call *call, uint32_t scope, uint64_t id, struct posting *posting, uint8_t kind,
+                    const MPI_Status *status) {
+    const bool has_message = scope != TARE_NONE && status->MPI_SOURCE >= 0,
+               is_in_turn = end_posting(posting, scope, has_message ? status : NULL);
+    if (call->token && has_message)
         after(call, (struct tare_operation){.kind = kind,
+                                            .level = is_in_turn ? 0 : TARE_OUT_OF_TURN,
                                             .scope = scope,
                                             .peer = (uint32_t)status->MPI_SOURCE,
                                             .tag = (uint32_t)status->MPI_TAG,
@@ -37,7 +41,7 @@ void finish_receive(struct call *call, uint32_t scope, uint64_t id, uint8_t kind
 
 void received(struct call *call, int result, MPI_Comm communicator, const MPI_Status *status) {
     if (call->token && took_place(result))
-        finish_receive(call, communicator_of(communicator)->scope, 0, TARE_RECV, status);
+        finish_receive(call, communicator_of(communicator)->scope, 0, NULL, TARE_RECV, status);
 }
 
 void probed(struct call *call, MPI_Comm communicator, const MPI_Status *status, const MPI_Message *matched) {
@@ -47,6 +51,7 @@ void probed(struct call *call, MPI_Comm communicator, const MPI_Status *status, 
         return;
     probe.kind = TARE_PROBE;
     probe.id = probe.tag;
+    probe.level = end_posting(NULL, probe.scope, status) ? 0 : TARE_OUT_OF_TURN;
     after(call, probe);
     if (!matched)
         return;

@@ -69,6 +69,19 @@ uint32_t define_over(const struct communicator *parent, enum tare_scope_kind kin
 int world_ranks(MPI_Group group, int **ranks);
 uint32_t define_group(const int *ranks, int count);
 
+// postings.c
+struct posting {
+    struct posting *earlier, *later;
+    uint64_t number;
+    uint32_t scope, peer, tag;
+    bool is_overtaken;
+};
+// NULL without memory.
+struct posting *post_receive(uint32_t scope, uint32_t peer, uint32_t tag);
+// `own` is NULL for a blocking receive or a probe, and `status` for one that got nothing. Returns whether it
+// came in turn.
+bool end_posting(struct posting *own, uint32_t scope, const MPI_Status *status);
+
 // messages.c
 // A call that fails sends nothing. So once the program has set an error handler, sends are recorded only when
 // they have returned. Until then they are recorded first, for the sake of jobs that hang.
@@ -109,7 +122,8 @@ IN_WRAPPER void sending(struct call *call, struct tare_operation message) {
 }
 
 void received(struct call *call, int result, MPI_Comm communicator, const MPI_Status *status);
-void finish_receive(struct call *call, uint32_t scope, uint64_t id, uint8_t kind, const MPI_Status *status);
+void finish_receive(struct call *call, uint32_t scope, uint64_t id, struct posting *posting, uint8_t kind,
+                    const MPI_Status *status);
 // A matched probe counts as posting the receive. `take_probed` returns that record; its id is 0 if there is
 // none.
 void probed(struct call *call, MPI_Comm communicator, const MPI_Status *status, const MPI_Message *matched);
@@ -120,7 +134,8 @@ struct request {
     struct tare_operation operation; // that started it
     bool active, persistent, cancelling, has_signalled;
     bool began_in_gap;
-    uint32_t created; // a communicator, plus 1
+    struct posting *posting; // of a receive
+    uint32_t created;        // a communicator, plus 1
     const struct neighbours *neighbours;
     uint32_t signal; // between them
 };
@@ -154,6 +169,8 @@ IN_WRAPPER void keep_message(MPI_Request handle, struct tare_operation message) 
         return;
     *request = (struct request){.operation = {message.kind, .scope = message.scope, .id = message.id},
                                 .active = true};
+    if (message.kind == TARE_IRECV_REQUEST)
+        request->posting = post_receive(message.scope, message.peer, message.tag);
     attach_value(REQUESTS, HANDLE(handle), request);
 }
 

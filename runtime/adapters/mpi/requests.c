@@ -29,6 +29,9 @@ void start_requests(struct call *call, int count, const MPI_Request *handles) {
         request->active = call->token;
         request->cancelling = false;
         request->began_in_gap = !is_traced(call);
+        if (request->active && request->operation.kind == TARE_IRECV_REQUEST)
+            request->posting =
+                post_receive(request->operation.scope, request->operation.peer, request->operation.tag);
         before(call, request->operation);
     }
 }
@@ -44,12 +47,14 @@ static void record_completion(struct call *call, const struct request *request, 
     int cancelled = 0;
     if (request->cancelling)
         PMPI_Test_cancelled(status, &cancelled);
+    if (cancelled)
+        end_posting(request->posting, TARE_NONE, NULL);
     if (cancelled || request->operation.kind == TARE_ISEND) {
         after(call, (struct tare_operation){.kind = cancelled ? TARE_CANCELLED : TARE_ISEND_COMPLETE,
                                             .scope = TARE_NONE,
                                             .id = id});
     } else if (request->operation.kind == TARE_IRECV_REQUEST) {
-        finish_receive(call, request->operation.scope, id, TARE_IRECV, status);
+        finish_receive(call, request->operation.scope, id, request->posting, TARE_IRECV, status);
     } else if (request->operation.kind == TARE_IO_BEGIN) {
         end_io(call, request->operation, status);
     } else {
@@ -165,8 +170,10 @@ void completed(struct call *call, struct waiting *waiting, int result, int count
     // MPI frees a request that has failed, even a persistent one, and will use its handle again.
     for (int i = 0; result != MPI_SUCCESS && i < waiting->count; i++) {
         const MPI_Request *handle = result_at(waiting, NULL, i);
-        if (handle && *handle != MPI_REQUEST_NULL && waiting->handles[i] == MPI_REQUEST_NULL)
-            forget(REQUESTS, HANDLE(*handle), NULL, 0);
+        struct request failed;
+        if (handle && *handle != MPI_REQUEST_NULL && waiting->handles[i] == MPI_REQUEST_NULL &&
+            forget(REQUESTS, HANDLE(*handle), &failed, sizeof failed) && failed.active)
+            end_posting(failed.posting, TARE_NONE, NULL);
     }
     heap_free(waiting->allocated);
 }

@@ -1,5 +1,6 @@
 #include "trace/finish/convert.h"
 #include "trace/finish/survey.h"
+#include "trace/progress.h"
 #include "trace/replay/compensate.h"
 #include "trace/symbols/symbols.h"
 
@@ -138,8 +139,11 @@ static bool convert(struct conversion self, struct tare_spool *spools, bool is_p
                     const char *archive_folder, GError **error) {
     const struct tare_spool *end = spools + (is_part ? 1 : self.run->facts.ranks);
     uint32_t count = 0;
-    for (const struct tare_spool *spool = spools; spool < end; spool++)
+    uint64_t words = 0;
+    for (const struct tare_spool *spool = spools; spool < end; spool++) {
         count += spool->thread_count;
+        words += tare_spool_words(spool);
+    }
     if (archive_folder && self.run->facts.mode != TARE_MODE_PROFILE &&
         !(self.writer = tare_writer_open(self.run, archive_folder, count, is_part, error)))
         return false;
@@ -168,8 +172,11 @@ static bool convert(struct conversion self, struct tare_spool *spools, bool is_p
 
     const struct tare_replay_client client = {open_thread,  take_event, compensate,
                                               close_thread, take_steps, .within_ranks = is_part};
+    if (spools->rank == 0)
+        tare_start_progress(archive_folder ? "writing the trace" : "reading the spool", words, is_part);
     const struct tare_replay_totals totals = tare_replay(
         TARE_ALONE, &self.run->definitions, self.run->facts.ticks_per_second, locations, count, &client);
+    tare_end_progress();
     const struct tare_replay_totals earlier =
         spools->replayed ? spools->replayed->totals : (struct tare_replay_totals){0};
     // Both replays of a part have seen the waits between its threads up to MPI_Finalize.

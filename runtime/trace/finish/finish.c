@@ -58,7 +58,7 @@ static void remove_tree(const char *path) {
 // A rank's folder may be a link to storage of its host. Only the spool's own files go from there.
 static bool remove_rank(const char *folder) {
     static const char own[] = "@(process|definitions|accounts|heap|streams|stacks|texts|born|died|replayed|"
-                              "thread-*|events-*|samples-*|tree-*|sums-*|shifts-*)";
+                              "shifts|thread-*|events-*|samples-*|tree-*|sums-*)";
     g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
     for (const char *name; files && (name = g_dir_read_name(files));)
         if (fnmatch(own, name, FNM_EXTMATCH) == 0)

@@ -1,19 +1,21 @@
 #include "trace/finish/in_job.h"
 #include "trace/finish/survey.h"
 #include "trace/finish/unify.h"
+#include "trace/progress.h"
 #include "trace/replay/compensate.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { SHIFTS_PER_WRITE = 4096 };
+enum { SHIFTS_AT_ONCE = 4096, BYTES_PER_WRITE = 4 << 20 };
 
 struct rank {
     struct tare_spool spool;
     struct tare_unified run;
     uint64_t now; // on rank 0's clock; later events, such as those that close open regions, do not count
     struct tare_replayed *replayed;
+    GByteArray *shifts; // that have yet to be written
     bool failed;
 };
 
@@ -34,11 +36,22 @@ static void append(struct rank *rank, const char *path, const void *bytes, size_
     rank->failed |= file >= 0 && close(file) != 0;
 }
 
+static void write_shifts(struct rank *rank) {
+    if (rank->shifts->len)
+        append(rank, TARE_PATH("%s/shifts", rank->spool.folder), rank->shifts->data, rank->shifts->len);
+    rank->shifts->len = 0;
+}
+
 static void store_shifts(const struct tare_replay_location *location) {
     struct thread *thread = location->data;
-    if (thread->shifts->len)
-        append(thread->rank, TARE_PATH("%s/shifts-%u", thread->rank->spool.folder, location->thread),
-               thread->shifts->data, thread->shifts->len * sizeof(struct tare_shift));
+    GByteArray *bytes = thread->rank->shifts;
+    if (!thread->shifts->len)
+        return;
+    g_byte_array_append(bytes, (void *)&(struct tare_shifts){location->thread, thread->shifts->len},
+                        sizeof(struct tare_shifts));
+    g_byte_array_append(bytes, (void *)thread->shifts->data, thread->shifts->len * sizeof(struct tare_shift));
+    if (bytes->len >= BYTES_PER_WRITE)
+        write_shifts(thread->rank);
     g_array_set_size(thread->shifts, 0);
 }
 
@@ -51,7 +64,7 @@ static inline void note_shift(struct tare_replay_location *location, uint64_t ti
         return;
     thread->shift = location->shift;
     g_array_append_vals(thread->shifts, &(struct tare_shift){time - thread->shift, thread->shift}, 1);
-    if (thread->shifts->len == SHIFTS_PER_WRITE)
+    if (thread->shifts->len == SHIFTS_AT_ONCE)
         store_shifts(location);
 }
 
@@ -95,9 +108,14 @@ static void replay(struct rank *rank, const struct tare_team *team) {
     }
     tare_survey(team, &rank->run.definitions, spool, 1);
     *replayed = (struct tare_replayed){spool->map, .lag = spool->lag, count};
+    g_autoptr(GByteArray) bytes = rank->shifts = g_byte_array_new();
+    if (team->rank == 0)
+        tare_start_progress("replaying the trace", tare_spool_words(spool), true);
     replayed->totals = tare_replay(team, &rank->run.definitions, rank->run.facts.ticks_per_second, locations,
                                    count, &client);
-    g_autoptr(GByteArray) bytes = g_byte_array_append(g_byte_array_new(), (void *)replayed, (guint)size);
+    tare_end_progress();
+    write_shifts(rank);
+    g_byte_array_append(bytes, (void *)replayed, (guint)size);
     g_byte_array_append(bytes, (void *)spool->half_traced->data, spool->half_traced->len * sizeof(uint64_t));
     append(rank, TARE_PATH("%s/replayed", spool->folder), bytes->data, bytes->len);
     rank->failed |= spool->process.incidents[TARE_DAMAGED] > 0;

@@ -39,9 +39,9 @@ static bool has_partners(const struct survey *self, const struct sighting *seen)
 
 // All the records of this end are in the trace. `other` is the place of its other record, if it has two.
 static void take_whole(const struct survey *self, const struct sighting *seen, uint64_t other) {
-    if (seen->serial && self->own[0]) {
+    if (seen->serial && seen->serial != UINT64_MAX && self->own[0]) {
         tare_note_serial(self->own[seen->sends], seen->channel, seen->serial);
-    } else if (seen->serial && !has_partners(self, seen)) {
+    } else if (seen->serial && !self->own[0] && !has_partners(self, seen)) {
         drop(self, seen->place);
         if (other != seen->place)
             drop(self, other);
@@ -74,7 +74,9 @@ static void end_request(struct survey *self, const struct sighting *seen, uint8_
 
 static void take_operation(struct survey *self, const struct tare_operation *operation, uint64_t place) {
     const uint8_t kind = operation->kind;
-    const struct sighting seen = {operation->id, place, tare_serial_of(operation),
+    const bool is_unsure = (kind == TARE_RECV || kind == TARE_IRECV || kind == TARE_PROBE) &&
+                           operation->level == TARE_OUT_OF_TURN;
+    const struct sighting seen = {operation->id, place, is_unsure ? UINT64_MAX : tare_serial_of(operation),
                                   tare_channel_of(self->definitions, self->spool->rank, operation),
                                   kind == TARE_SEND || kind == TARE_ISEND || kind == TARE_SIGNAL};
     switch (kind) {

@@ -8,11 +8,13 @@ enum { MOST_THREADS = 1 << 24 };
 
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
 
-GBytes *tare_spool_read(const struct tare_spool *spool, const char *name, uint32_t thread, uint64_t offset,
-                        uint64_t size) {
+int tare_spool_open_file(const struct tare_spool *spool, const char *name, uint32_t thread) {
     g_autofree char *path = thread == TARE_NONE ? g_build_filename(spool->folder, name, NULL)
                                                 : g_strdup_printf("%s/%s-%u", spool->folder, name, thread);
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+GBytes *tare_read_range(int descriptor, uint64_t offset, uint64_t size) {
     struct stat status;
     size = descriptor >= 0 && fstat(descriptor, &status) == 0 && offset < (uint64_t)status.st_size
                ? MIN(size, (uint64_t)status.st_size - offset)
@@ -22,9 +24,23 @@ GBytes *tare_spool_read(const struct tare_spool *spool, const char *name, uint32
     for (ssize_t count;
          done < size && (count = pread(descriptor, bytes + done, size - done, (off_t)(offset + done))) > 0;)
         done += (size_t)count;
+    return g_bytes_new_take(bytes, done);
+}
+
+GBytes *tare_spool_read(const struct tare_spool *spool, const char *name, uint32_t thread, uint64_t offset,
+                        uint64_t size) {
+    const int descriptor = size ? tare_spool_open_file(spool, name, thread) : -1;
+    GBytes *bytes = tare_read_range(descriptor, offset, size);
     if (descriptor >= 0)
         close(descriptor);
-    return g_bytes_new_take(bytes, done);
+    return bytes;
+}
+
+uint64_t tare_spool_words(const struct tare_spool *spool) {
+    uint64_t words = 0;
+    for (uint32_t i = 0; i < spool->thread_count; i++)
+        words += MIN(spool->threads[i].written, spool->threads[i].folded_from);
+    return words;
 }
 
 bool tare_spool_read_whole(const struct tare_spool *spool, const char *name, uint32_t thread, void *into,
@@ -152,11 +168,28 @@ void tare_spool_close(struct tare_spool *spool) {
     g_hash_table_unref(spool->last_leaves);
     for (uint32_t i = 0; i < spool->thread_count; i++)
         g_bytes_unref(spool->sums[i]);
+    for (uint32_t i = 0; spool->shifts_of && i < spool->thread_count; i++)
+        g_slist_free(spool->shifts_of[i]);
+    g_free(spool->shifts_of);
+    g_clear_pointer(&spool->shifts, g_mapped_file_unref);
     g_free(spool->sums);
     g_array_unref(spool->half_traced);
     g_free(spool->replayed);
     g_free(spool->threads);
     g_free(spool->folder);
+}
+
+static void load_shifts(struct tare_spool *spool) {
+    if (!(spool->shifts = g_mapped_file_new(TARE_PATH("%s/shifts", spool->folder), false, NULL)))
+        return;
+    spool->shifts_of = g_new0(GSList *, spool->thread_count);
+    struct tare_shifts *next = (void *)g_mapped_file_get_contents(spool->shifts);
+    for (size_t left = g_mapped_file_get_length(spool->shifts) / sizeof *next;
+         left && next->count && next->count < left && next->thread < spool->thread_count;
+         left -= 1 + next->count, next += 1 + next->count)
+        spool->shifts_of[next->thread] = g_slist_prepend(spool->shifts_of[next->thread], next);
+    for (uint32_t i = 0; i < spool->thread_count; i++)
+        spool->shifts_of[i] = g_slist_reverse(spool->shifts_of[i]);
 }
 
 void tare_spool_load_replayed(struct tare_spool *spool) {
@@ -172,6 +205,7 @@ void tare_spool_load_replayed(struct tare_spool *spool) {
     }
     spool->replayed = memcpy(g_malloc0(room), stored, sizeof *stored + stored->thread_count * each);
     spool->lag = stored->lag;
+    load_shifts(spool);
     g_array_append_vals(spool->half_traced, stored->until + stored->thread_count,
                         (guint)((size - sizeof *stored) / each - stored->thread_count));
     // The shifts are found by the times of their events, so the clock must be mapped exactly as it was.

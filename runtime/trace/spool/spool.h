@@ -22,9 +22,15 @@ struct tare_replayed {
     uint64_t until[];
 };
 
-// An entry of `shifts-N`: from the event at this time on, that replay added so much to a thread's times.
+// From the event at this time on, that replay added so much to a thread's times.
 struct tare_shift {
     uint64_t time, shift;
+};
+
+// The file `shifts` is a series of these.
+struct tare_shifts {
+    uint64_t thread, count;
+    struct tare_shift shifts[];
 };
 
 struct tare_spool {
@@ -43,7 +49,9 @@ struct tare_spool {
     double ticks_per_second;
     struct tare_clock_map map;
     struct tare_replayed *replayed; // NULL unless the job has replayed itself
-    GBytes **sums;                  // of each thread, or NULL
+    GMappedFile *shifts;
+    GSList **shifts_of; // each thread's tare_shifts in that, in order; NULL without
+    GBytes **sums;      // of each thread, or NULL
     // After a gap, all threads' times are this far behind their raw ones, so that they agree again. With
     // UINT64_MAX each keeps its own.
     uint64_t lag;
@@ -70,6 +78,11 @@ void tare_spool_load_replayed(struct tare_spool *spool);
 // At most `size` bytes of a thread's file from `offset`; fewer, or none, if the file ends or is missing.
 GBytes *tare_spool_read(const struct tare_spool *spool, const char *name, uint32_t thread, uint64_t offset,
                         uint64_t size);
+// The two steps of that. The descriptor may be negative.
+int tare_spool_open_file(const struct tare_spool *spool, const char *name, uint32_t thread);
+GBytes *tare_read_range(int descriptor, uint64_t offset, uint64_t size);
+// What all its streams will read. They add it to the progress.
+uint64_t tare_spool_words(const struct tare_spool *spool);
 bool tare_spool_read_whole(const struct tare_spool *spool, const char *name, uint32_t thread, void *into,
                            size_t size);
 

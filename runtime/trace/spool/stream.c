@@ -1,7 +1,13 @@
 // The events of one thread: those that were traced, and those that the program folded itself.
+#include "trace/progress.h"
 #include "trace/spool/spool.h"
 
-enum { CHUNK_WORDS = 16384 };
+#include <unistd.h>
+
+// Further streams open their file for each chunk.
+enum { CHUNK_WORDS = 16384, MOST_OPEN_FILES = 64 };
+
+static uint32_t open_files;
 
 struct spool_stream {
     struct tare_stream stream;
@@ -16,9 +22,10 @@ struct spool_stream {
     uint32_t next_half_traced;
     uint32_t last_gap[4];
     uint64_t shift, last_shifted_time;
-    const struct tare_shift *next_shift;
-    size_t shifts_left;
-    GMappedFile *shifts;
+    const GSList *shifts; // those that are left
+    uint64_t next_shift;
+    bool has_shifts;
+    int events; // a descriptor, or -1
     GBytes *chunk;
     struct tare_words words;
     uint32_t path[TARE_MAX_PATH];
@@ -33,7 +40,9 @@ static bool read_chunk(struct spool_stream *self) {
     g_bytes_unref(self->chunk);
     self->chunk = in_ring ? tare_spool_read(self->spool, "thread", self->thread,
                                             TARE_RING_OFFSET + 4 * (from - self->drained), 4 * count)
-                          : tare_spool_read(self->spool, "events", self->thread, 4 * from, 4 * count);
+                  : self->events >= 0
+                      ? tare_read_range(self->events, 4 * from, 4 * count)
+                      : tare_spool_read(self->spool, "events", self->thread, 4 * from, 4 * count);
     // A live thread may have moved these words to the file meanwhile, and be filling its ring anew.
     struct tare_thread_file file;
     if (in_ring && !self->spool->process.ended &&
@@ -46,6 +55,7 @@ static bool read_chunk(struct spool_stream *self) {
     self->words.next = g_bytes_get_data(self->chunk, &size);
     self->words.end = size ? self->words.next + size / 4 : self->words.next;
     self->position = from + size / 4;
+    tare_add_progress(size / 4);
     return size / 4 > left;
 }
 
@@ -104,10 +114,14 @@ static inline void align(struct spool_stream *self, uint64_t *time, uint64_t *ra
     if (ends_gap && *raw_time > self->spool->lag && *raw_time - self->spool->lag > *time + self->offset)
         self->offset = *raw_time - self->spool->lag - *time;
     *time += self->offset;
-    if (!self->shifts)
+    if (!self->has_shifts)
         return;
-    for (; self->shifts_left && self->next_shift->time <= *time; self->shifts_left--)
-        self->shift = self->next_shift++->shift;
+    for (const struct tare_shifts *some;
+         self->shifts && (some = self->shifts->data)->shifts[self->next_shift].time <= *time;) {
+        self->shift = some->shifts[self->next_shift].shift;
+        self->next_shift = self->next_shift + 1 < some->count ? self->next_shift + 1 : 0;
+        self->shifts = self->next_shift ? self->shifts : self->shifts->next;
+    }
     *time = self->last_shifted_time = MAX(*time + self->shift, self->last_shifted_time);
 }
 
@@ -156,14 +170,17 @@ static uint32_t next_steps(struct tare_stream *stream, struct tare_step *steps) 
     const uint32_t count = tare_decode_steps(&self->decoder, &self->words, steps);
     for (uint32_t i = 0; self->renumbers && i < count; i++)
         steps[i].region = self->regions[steps[i].region];
-    for (uint32_t i = 0; (self->spool->map.moves || self->shifts || self->offset) && i < count; i++)
+    for (uint32_t i = 0; (self->spool->map.moves || self->has_shifts || self->offset) && i < count; i++)
         align(self, &steps[i].time, &steps[i].raw_time, false);
     return count;
 }
 
 static void close_stream(struct tare_stream *stream) {
     g_bytes_unref(((struct spool_stream *)stream)->chunk);
-    g_clear_pointer(&((struct spool_stream *)stream)->shifts, g_mapped_file_unref);
+    if (((struct spool_stream *)stream)->events >= 0) {
+        close(((struct spool_stream *)stream)->events);
+        open_files--;
+    }
     g_free(stream);
 }
 
@@ -188,12 +205,10 @@ struct tare_stream *tare_spool_stream(struct tare_spool *spool, uint32_t thread,
     self->decoder.region_count = spool->regions->len;
     self->decoder.scope_count = spool->scopes->len;
     self->decoder.keep_raw = spool->process.raw;
-    if (spool->replayed)
-        self->shifts = g_mapped_file_new(TARE_PATH("%s/shifts-%u", spool->folder, thread), false, NULL);
-    if (self->shifts) {
-        self->next_shift = (const void *)g_mapped_file_get_contents(self->shifts);
-        self->shifts_left = g_mapped_file_get_length(self->shifts) / sizeof *self->next_shift;
-    }
+    self->has_shifts = (self->shifts = spool->shifts_of ? spool->shifts_of[thread] : NULL);
+    self->events =
+        file.drained && open_files < MOST_OPEN_FILES ? tare_spool_open_file(spool, "events", thread) : -1;
+    open_files += self->events >= 0;
     return &self->stream;
 }
 

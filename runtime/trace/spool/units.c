@@ -105,7 +105,8 @@ void tare_spool_define(struct tare_spool *spool, struct tare_definitions *defini
     const char *module = "";
     // A record that death cut short is no damage: nothing refers to it yet.
     for (const struct tare_definition *record = g_bytes_get_data(spool->definitions, &left);
-         left >= sizeof *record && record->size <= left; record += record->size / sizeof *record) {
+         left >= sizeof *record && record->size && record->size <= left;
+         record += record->size / sizeof *record) {
         if (!define_record(spool, record, &module, definitions, with_own_scopes)) {
             spool->process.incidents[TARE_DAMAGED]++;
             break;
