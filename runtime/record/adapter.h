@@ -103,6 +103,7 @@ static inline void tare_operate_now(const struct tare_operation *operation) {
     tare_operate_in_parts(TARE_PARTS_OF(*operation), true);
 }
 
+bool tare_times_every_call(void);
 // For calls that are cheap and may be very frequent. False if this one is only to be counted, which is then
 // done.
 bool tare_call_is_worth_timing(struct tare_call *call);

@@ -6,7 +6,7 @@
 
 enum { PATIENCE_CALLS = 1000 }; // of a cheap call are timed on each thread
 
-static bool times_every_call(void) {
+bool tare_times_every_call(void) {
     return tare_settings.mode == TARE_MODE_FULL;
 }
 
@@ -40,7 +40,7 @@ void tare_call_count(struct tare_call *call) {
 
 bool tare_call_is_worth_timing(struct tare_call *call) {
     struct tare_thread *thread = tare_self;
-    uint64_t *slots = thread && !tare_locked && !times_every_call() ? slots_of(thread, call) : NULL;
+    uint64_t *slots = thread && !tare_locked && !tare_times_every_call() ? slots_of(thread, call) : NULL;
     if (!slots || slots[1]++ < PATIENCE_CALLS)
         return true;
     if (slots[1] == PATIENCE_CALLS + 1 && tare_is_recording())
@@ -54,7 +54,7 @@ bool tare_may_spend(unsigned events) {
     struct tare_thread *thread = tare_self;
     if (!tare_is_recording())
         return false;
-    if (times_every_call())
+    if (tare_times_every_call())
         return true;
     const uint64_t now = tare_now() - thread->own_ticks;
     return tare_spend(thread, now, 0) == 0 && (tare_spend(thread, now, events), true);

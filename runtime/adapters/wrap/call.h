@@ -40,8 +40,24 @@ IN_WRAPPER void take_call_site(struct call *call, _Atomic uint64_t *last_site) {
 
 // polls.c. A failed poll is only counted; the time that the thread is idle is recorded in sums.
 extern bool has_polled;
-void begin_poll(struct call *call);
-void end_poll(struct call *call, bool succeeded);
+extern TARE_THREAD_LOCAL uint32_t untimed_polls; // so many more may fail without reading the clock
+void begin_timed_poll(struct call *call);
+void end_timed_poll(struct call *call, bool succeeded);
+
+IN_WRAPPER void begin_poll(struct call *call) {
+    if (!untimed_polls)
+        begin_timed_poll(call);
+}
+
+IN_WRAPPER void end_poll(struct call *call, bool succeeded) {
+    if (succeeded || call->poll_start || !untimed_polls) {
+        end_timed_poll(call, succeeded);
+        return;
+    }
+    untimed_polls--;
+    tare_call_count(call->region);
+}
+
 // The thread turns to something else.
 void end_polling(void);
 

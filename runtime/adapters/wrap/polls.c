@@ -14,6 +14,11 @@ enum {               // nanoseconds
     LONGEST = 1000000000, // that goes unreported, in case the program hangs
 };
 
+// In a tight loop the clock would cost more than the poll, so few are timed once they prove frequent. A long
+// stretch among the others may have been a poll or work. It counts as work, and then all are timed for so
+// many times its length. Among failures, one that an interrupt could have made is no such surprise.
+enum { PATIENCE_POLLS = 100000, UNTIMED_POLLS = 31, TIMED_AFTER_SURPRISE = 30 };
+
 struct usage {
     uint64_t time, cpu_nanoseconds;
     long sleeps, preemptions;
@@ -28,7 +33,12 @@ static _Thread_local struct streak {
     struct usage usage;
     uint64_t spinning, paused, stalled; // since `usage`: polls and short gaps; long gaps; long polls
     uint64_t failures, unplaced;        // that the profile has not been told of
+    uint64_t gap, length;               // before the last timed poll, and of it
+    uint64_t timed_polls, timed_until;
+    bool has_untimed;
 } streak;
+
+TARE_THREAD_LOCAL uint32_t untimed_polls;
 
 bool has_polled;
 
@@ -91,9 +101,30 @@ static void report(struct streak *own, uint64_t time, bool is_where_it_polled) {
     own->has_worked = false;
 }
 
-void begin_poll(struct call *call) {
+// Moves the streak's end past them. They are taken to have been like the last timed one.
+static void add_untimed_polls(struct streak *own, uint64_t now) {
+    const uint64_t count = UNTIMED_POLLS - untimed_polls, pace = own->gap + own->length + 1;
+    uint64_t ticks = less(now, own->end);
+    if (ticks > count * pace + 4 * own->tight) {
+        if (untimed_polls || ticks > 2 * own->stall)
+            own->timed_until = now + TIMED_AFTER_SURPRISE * (ticks - count * pace);
+        ticks = count * pace;
+    }
+    own->end += ticks;
+    own->spinning += ticks;
+    own->in_polls += ticks * own->length / pace;
+    own->failures += count;
+    own->has_untimed = false;
+    untimed_polls = 0;
+}
+
+void begin_timed_poll(struct call *call) {
     struct streak *own = &streak;
     const uint64_t now = call->poll_start = tare_call_time();
+    if (own->has_untimed)
+        add_untimed_polls(own, now);
+    else
+        own->gap = now - own->end;
     if (!own->end)
         return;
     if (now - own->end <= own->tight)
@@ -125,7 +156,13 @@ static void note_failure(struct streak *own, const struct call *call) {
     own->spinning += ticks;
     own->stalled += ticks > own->stall ? ticks : 0;
     own->failures++;
+    own->length = ticks;
     tare_call_count(call->region);
+    if (own->gap + ticks <= own->tight && ++own->timed_polls > PATIENCE_POLLS && now > own->timed_until &&
+        !tare_times_every_call()) {
+        own->has_untimed = true;
+        untimed_polls = UNTIMED_POLLS;
+    }
 }
 
 // Returns when the call that succeeded is to begin.
@@ -145,7 +182,9 @@ __attribute__((noinline)) static void note_success(struct streak *own, struct ca
     note_call_site(call);
 }
 
-void end_poll(struct call *call, bool succeeded) {
+void end_timed_poll(struct call *call, bool succeeded) {
+    if (!call->poll_start)
+        begin_timed_poll(call);
     if (succeeded)
         note_success(&streak, call);
     else
@@ -156,6 +195,11 @@ void end_polling(void) {
     struct streak *own = &streak;
     if (!own->end)
         return;
+    if (own->has_untimed) {
+        const uint64_t timed_until = own->timed_until; // what follows the last poll is no poll
+        add_untimed_polls(own, tare_call_time());
+        own->timed_until = timed_until;
+    }
     judge_pauses(own, own->end, false);
     report(own, own->end, tare_last_event_time() <= own->start);
     own->end = 0;
