@@ -4,7 +4,10 @@
 #include "record/sites.h"
 #include "record/slots.h"
 
-enum { PATIENCE_CALLS = 1000 }; // of a cheap call are timed on each thread
+enum {
+    PATIENCE_CALLS = 1000, // of a cheap call are timed on each thread
+    COUNTING_CYCLES = 40,  // with its wrapper; a function's probe takes one
+};
 
 bool tare_times_every_call(void) {
     return tare_settings.mode == TARE_MODE_FULL;
@@ -47,6 +50,7 @@ bool tare_call_is_worth_timing(struct tare_call *call) {
         IN_VISIT(thread,
                  tare_record_note(&visit, TARE_CODE_COUNTED, &(uint32_t){region_of(call)}, sizeof(uint32_t)));
     slots[0]++;
+    thread->counted_calls += COUNTING_CYCLES;
     return false;
 }
 

@@ -15,6 +15,12 @@ void tare_prepare_clocks(MPI_Comm ranks) {
     PMPI_Comm_split(ranks, rank == 0 ? 0 : MPI_UNDEFINED, 0, &leaders);
 }
 
+int tare_count_sharers(void) {
+    int count = 1;
+    PMPI_Comm_size(sharers, &count);
+    return count;
+}
+
 void tare_revoke_clocks(int (*revoke)(MPI_Comm communicator)) {
     if (sharers != MPI_COMM_NULL && sharers != MPI_COMM_SELF)
         revoke(sharers);

@@ -9,5 +9,8 @@
 void tare_prepare_clocks(MPI_Comm ranks);
 void tare_match_clocks(int which, double reference_ticks_per_second);
 
+// How many ranks read the same clock as this one, and so are on its host.
+int tare_count_sharers(void);
+
 // Ends what any rank waits for in these, after an error.
 void tare_revoke_clocks(int (*revoke)(MPI_Comm communicator));

@@ -14,6 +14,7 @@
 
 // The module and its libraries abort if they cannot even start.
 enum { ROOM_TO_LOAD = 20 << 20 };
+enum { MOST_RANKS_PER_CORE = 4 };
 
 // Only a library that tolerates faults has it.
 extern int PMPIX_Comm_revoke(MPI_Comm communicator) __attribute__((weak));
@@ -91,7 +92,10 @@ static void replay(void *unused) {
     PMPI_Comm_rank(ranks, &transport.rank);
     PMPI_Comm_size(ranks, &transport.size);
     const char *directory = tare_job_settle();
-    if (directory)
+    // Ranks that take turns on a few cores would wait for each other's turn at every message.
+    const bool is_crowded = tare_count_sharers() == transport.size &&
+                            transport.size > MOST_RANKS_PER_CORE * sysconf(_SC_NPROCESSORS_ONLN);
+    if (directory && !is_crowded)
         load_replayer();
     int all_can = replayer != NULL;
     PMPI_Allreduce(MPI_IN_PLACE, &all_can, 1, MPI_INT, MPI_MIN, ranks);

@@ -22,6 +22,7 @@ enum { PATIENCE_POLLS = 100000, UNTIMED_POLLS = 31, TIMED_AFTER_SURPRISE = 30 };
 struct usage {
     uint64_t time, cpu_nanoseconds;
     long sleeps, preemptions;
+    uint32_t awake; // readings in a row that have found no new sleep
 };
 
 static _Thread_local struct streak {
@@ -46,13 +47,19 @@ static uint64_t less(uint64_t from, uint64_t amount) {
     return from > amount ? from - amount : 0;
 }
 
-static struct usage read_usage(uint64_t now) {
+static struct usage read_usage(const struct usage *last, uint64_t now) {
     struct timespec cpu = {0};
     struct rusage usage = {0};
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
     getrusage(RUSAGE_THREAD, &usage);
     return (struct usage){now, (uint64_t)cpu.tv_sec * 1000000000 + (uint64_t)cpu.tv_nsec, usage.ru_nvcsw,
-                          usage.ru_nivcsw};
+                          usage.ru_nivcsw, usage.ru_nvcsw == last->sleeps ? last->awake + 1 : 0};
+}
+
+// Then a short pause is taken for work without asking.
+static bool never_sleeps(const struct streak *own) {
+    enum { AWAKE_READINGS = 200 };
+    return own->usage.awake > AWAKE_READINGS;
 }
 
 // Decides how much of the long gaps was work. Interrupts make some, so they may add up to an eighth.
@@ -60,7 +67,7 @@ static void judge_pauses(struct streak *own, uint64_t now, bool reads_usage) {
     uint64_t busy = own->paused, allowed = own->spinning / 8, asleep = 0;
     if (reads_usage) {
         const struct usage last = own->usage;
-        own->usage = read_usage(now);
+        own->usage = read_usage(&last, now);
         const uint64_t cpu = own->usage.cpu_nanoseconds - last.cpu_nanoseconds,
                        on_cpu = cpu / WINDOW * own->window + tare_ticks_in(cpu % WINDOW),
                        sleeps = (uint64_t)(own->usage.sleeps - last.sleeps);
@@ -147,8 +154,8 @@ static void note_failure(struct streak *own, const struct call *call) {
         own->stall = tare_ticks_in(SWITCH);
         own->window = tare_ticks_in(WINDOW);
         own->start = call->poll_start;
-        if (now - own->usage.time > RECENT / TIGHT * own->tight)
-            own->usage = read_usage(now);
+        if (now - own->usage.time > (never_sleeps(own) ? own->window : RECENT / TIGHT * own->tight))
+            own->usage = read_usage(&own->usage, now);
     }
     own->region = call->region;
     own->end = now;
@@ -167,7 +174,7 @@ static void note_failure(struct streak *own, const struct call *call) {
 
 // Returns when the call that succeeded is to begin.
 static uint64_t end_streak(struct streak *own, uint64_t now) {
-    judge_pauses(own, now, own->paused > tare_ticks_in(2 * SWITCH));
+    judge_pauses(own, now, own->paused > (never_sleeps(own) ? own->window : 2 * own->stall));
     if (!has_only_polled(own))
         report(own, now, true);
     else if (own->in_polls > own->window / 2)

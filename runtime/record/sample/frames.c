@@ -3,7 +3,9 @@
 #include "record/system.h"
 
 #include <gnu/libc-version.h>
+#include <link.h>
 #include <otf2/OTF2_Definitions.h>
+#include <sys/auxv.h>
 
 _Atomic uintptr_t tare_openmp_code;
 
@@ -121,7 +123,8 @@ bool tare_next_frame(struct tare_frames *frames, struct tare_machine_frame *fram
         place->has_probe,
         frames->is_own,
         is_in(&frames->code, tare_openmp_code),
-        is_in(&frames->code, (uintptr_t)gnu_get_libc_version)};
+        is_in(&frames->code, (uintptr_t)gnu_get_libc_version) ||
+            is_in(&frames->code, getauxval(AT_SYSINFO_EHDR)) || is_in(&frames->code, _r_debug.r_brk)};
     frames->has_ended = !step(frames, place->rule);
     if (!frames->has_ended)
         frame->top = frames->walker.stack.stack_pointer;

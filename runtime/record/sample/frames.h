@@ -10,7 +10,8 @@ struct tare_machine_frame {
     const struct tare_inlined *inlined;
     uint32_t region;
     bool has_probe;
-    bool is_own, is_openmp, is_c_library; // whose code it is; OpenMP's only if that is traced
+    bool is_own, is_openmp, is_c_library; // whose code it is; OpenMP's only if that is traced. The last is
+                                          // also the loader's and the vDSO's
 };
 
 // The caller sets the walker and clears the rest.
