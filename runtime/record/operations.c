@@ -133,8 +133,9 @@ void tare_operate_in_parts(uint64_t what, uint64_t whom, uint64_t bytes, uint64_
         if (now && !thread->sums.has_time)
             tare_stamp();
         if (tare_claim(thread, (uintptr_t)&thread)) {
-            if (now && thread->sums.has_time)
-                tare_sum_time(thread, tare_now(), thread->sums.cost);
+            // With the adapter's work for it, an operation costs as much as an event.
+            if (thread->sums.has_time)
+                tare_sum_time(thread, now ? tare_now() : 0, (uint64_t)thread->sums.cost << now);
             sum_traffic(thread, &operation);
             tare_release(thread);
         }

@@ -76,17 +76,26 @@ void *recall(enum sort sort, uintptr_t handle) {
     return bytes;
 }
 
-bool forget(enum sort sort, uintptr_t handle, void *bytes, size_t size) {
+void *detach_value(enum sort sort, uintptr_t handle) {
     struct entry *entry = lock_and_find(sort, handle);
     struct value *value = entry ? entry->first : NULL;
     if (value)
         entry->first = value->next;
     unlock();
+    return value ? value->bytes : NULL;
+}
+
+void free_value(void *bytes) {
+    heap_free((char *)bytes - offsetof(struct value, bytes));
+}
+
+bool forget(enum sort sort, uintptr_t handle, void *bytes, size_t size) {
+    void *value = detach_value(sort, handle);
     if (!value)
         return false;
     if (size)
-        memcpy(bytes, value->bytes, size);
-    heap_free(value);
+        memcpy(bytes, value, size);
+    free_value(value);
     return true;
 }
 

@@ -22,6 +22,9 @@ void *attach_value(enum sort sort, uintptr_t handle, void *value);
 void *recall(enum sort sort, uintptr_t handle);
 // Copies the value out first, unless `size` is 0.
 bool forget(enum sort sort, uintptr_t handle, void *value, size_t size);
+// The same without a copy. NULL if there is none.
+void *detach_value(enum sort sort, uintptr_t handle);
+void free_value(void *value);
 // Not 0, and not given out before.
 uint64_t new_id(void);
 // By the id 0 the finish knows that a request's start is not in the trace.

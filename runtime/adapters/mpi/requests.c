@@ -75,16 +75,16 @@ static struct request *request_of(MPI_Request handle) {
 
 // Returns whether the request is forgotten.
 static bool complete(struct call *call, MPI_Request handle, const MPI_Status *status) {
-    struct request *kept = request_of(handle), request;
-    if (kept && kept->persistent) {
-        request = *kept;
-        kept->active = false;
-    } else if (!kept || !forget(REQUESTS, HANDLE(handle), &request, sizeof request)) {
+    struct request *request = handle == MPI_REQUEST_NULL ? NULL : detach_value(REQUESTS, HANDLE(handle));
+    if (!request)
         return true;
-    }
-    if (request.active)
-        record_completion(call, &request, status);
-    return !request.persistent;
+    if (request->active)
+        record_completion(call, request, status);
+    request->active = false;
+    if (request->persistent)
+        return !attach_value(REQUESTS, HANDLE(handle), request);
+    free_value(request);
+    return true;
 }
 
 void inspected(struct call *call, MPI_Request handle, bool is_complete, const MPI_Status *status) {

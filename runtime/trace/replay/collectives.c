@@ -4,7 +4,8 @@
 
 #include <otf2/otf2.h>
 
-enum { FAN = 16, LARGEST_PROMPT_PART = 256 };
+// A few members all tell each other instead, which takes one step and not two.
+enum { FEW = 4, FAN = 16, LARGEST_PROMPT_PART = 256 };
 
 struct member {
     uint32_t index;
@@ -71,8 +72,10 @@ void tare_pass_collective(struct replay *replay, const struct note *note) {
     const uint64_t first_child = (uint64_t)index * FAN + 1;
     const uint32_t children = first_child < size ? (uint32_t)MIN(FAN, size - first_child) : 0;
     struct note next = *note;
-    if (note->type == SCATTER) {
-        for (uint32_t i = 0; i < children; i++)
+    if (size <= FEW && !gather(replay, &next, size))
+        return;
+    if (note->type == SCATTER || size <= FEW) {
+        for (uint32_t i = 0; size > FEW && i < children; i++)
             pass_to(replay, &next, SCATTER, (uint32_t)first_child + i);
         next.type = STAMP;
         next.key = (struct tare_channel){TARE_COLLECTIVES, note->key.scope, 0, note->rank, note->key.id};
@@ -94,7 +97,8 @@ uint64_t tare_join_collective(struct walker *walker, const struct tare_operation
     struct note note = {.key = {GATHERINGS, operation->scope, 0, 0, ++member->collectives}, .stamp = arrival};
     if (operation->peer == (all->first_group < all->size ? OTF2_COLLECTIVE_ROOT_SELF : member->index))
         note.root = arrival;
-    pass_to(walker->replay, &note, GATHER, member->index);
+    for (uint32_t i = 0; i < (all->size <= FEW ? all->size : 1); i++)
+        pass_to(walker->replay, &note, GATHER, all->size <= FEW ? i : member->index);
     return member->collectives;
 }
 
