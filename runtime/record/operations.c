@@ -77,7 +77,7 @@ static inline bool number(struct tare_operation *operation) {
 static inline void sum_traffic(struct tare_thread *thread, const struct tare_operation *operation) {
     if (!thread->sums.tree.tree)
         return;
-    if (operation->kind < TARE_LAST_RECORD && operation->kind != TARE_COLLECTIVE_BEGIN &&
+    if (operation->kind < TARE_LAST_RECORD &&
         operation->kind != TARE_COLLECTIVE_REQUEST) // as an archive has them
         tare_sum_at(thread, thread->top->node)->counters[0] += tare_bytes_moved(operation);
 #pragma GCC unroll TARE_WAYS

@@ -16,7 +16,7 @@ JOBS = {
     "short_halo": ("halo.c", RANKS, (200, 500_000), 1.7),
     "stencil": ("stencil.c", THREADS, (128, 80_000), 1.10),
 } | {name: ("others.c", THREADS if name in ("locks", "tasks") else RANKS, (name, 700), 1.10)
-     for name in ("wildcards", "neighbours", "one_sided", "locks", "tasks")}
+     for name in ("wildcards", "neighbours", "one_sided", "uneven", "locks", "tasks")}
 
 
 def programs(folder, source):

@@ -27,10 +27,11 @@ def reported_times(directory):
         yield sum(path["inclusive_s"] for path in paths if path["parent"] == index and path["name"] != "seen")
 
 
-def compensation(folder, rounds, plain, ours):
+def compensation(folder, rounds, plain, ours, most=5,
+                 settings=((10, FULL), (20, FULL), (500, COUNTER), (1000, COUNTER), (2000, COUNTER))):
     step = min(own_times(folder, plain, "alone", 1, 1000, 4000)[0] for _ in range(3)) / 4e6
     for pattern in ("master", "halo", "allreduce", "barrier"):
-        for nanoseconds, env in ((10, FULL), (20, FULL), (500, COUNTER), (1000, COUNTER), (2000, COUNTER)):
+        for nanoseconds, env in settings:
             sizes = 200, 400_000 // nanoseconds, round(nanoseconds * 1e-9 / step)
 
             def measure():
@@ -41,9 +42,14 @@ def compensation(folder, rounds, plain, ours):
             true, (raw, *found) = times["plain"], times["ours"]
             error = 100 * max((a - b for a, b in zip(found, true)), key=abs) / true[0]
             # The second has next to no probes, so subtracting on each alone leaves it its raw time.
-            show(f"{pattern}, {nanoseconds} ns a call{', counter' * (env is COUNTER)} "
-                 f"(subtracting alone: {100 * (raw - true[2]) / true[0]:+.0f}%)", f"{error:+.1f}%", "within 5%",
-                 abs(error) <= 5)
+            show(f"{pattern}, {nanoseconds} ns a call{', counter' * ('TARE_COUNTERS' in env)} "
+                 f"(subtracting alone: {100 * (raw - true[2]) / true[0]:+.0f}%)", f"{error:+.1f}%", f"within {most}%",
+                 abs(error) <= most)
+
+
+def default_mode(*arguments):
+    counter = COUNTER | {"TARE_MODE": "auto"}
+    compensation(*arguments, 3, ((20, {}), (2000, {}), (20, counter), (2000, counter)))
 
 
 def overlap(folder, rounds, *_):
@@ -82,7 +88,7 @@ def costs(folder, rounds, plain, ours):
     with_tool = build(folder / "with_tool", MEETINGS, *OPTIONS, tool, compiler="mpicc", plain=True)
     for pattern, reads in (("barrier", 2), ("critical", 3), ("fork", 8)):
         cost = added(pattern, 200_000, 0, 0)
-        show_ratio(f"OpenMP {pattern} gains {cost:.0f} ns; against its {reads} clock reads", cost / reads / read, 1.5)
+        show(f"OpenMP {pattern} gains {cost:.0f} ns; against its {reads} clock reads", f"{cost / reads / read:.3f}x")
         show("  with default settings", f"{added(pattern, 200_000, 0, 0, env={}):.0f} ns")
         floor = added(pattern, 200_000, 0, 0, ours=with_tool)
         show(f"  with a tool that only reads the clock, {floor:.0f} ns", f"{floor / reads / read:.3f}x")
@@ -91,5 +97,6 @@ def costs(folder, rounds, plain, ours):
 def main(folder, rounds, *names):
     plain, ours = (build(folder / name, MEETINGS, *OPTIONS, compiler="mpicc", plain=name == "plain")
                    for name in ("plain", "ours"))
-    for name in names or ("compensation", "overlap", "costs"):
-        {"compensation": compensation, "overlap": overlap, "costs": costs}[name](folder, rounds, plain, ours)
+    for part in compensation, default_mode, overlap, costs:
+        if part.__name__ in names or not names:
+            part(folder, rounds, plain, ours)

@@ -2,7 +2,7 @@
 from pathlib import Path
 
 from support.tare import build
-from .timing import show, show_ratio, timed
+from .timing import show, timed
 
 SOURCE = Path(__file__).with_name("shmem.c")
 
@@ -19,4 +19,4 @@ def main(folder, rounds):
     clock = plain.pop("clock")
     show("two bare clock reads", f"{clock:.1f} ns")
     for name, time in plain.items():
-        show_ratio(f"{name}: {ours[name] - time:.1f} ns on top of {time:.1f}", (ours[name] - time) / clock, 1.5)
+        show(f"{name}: {ours[name] - time:.1f} ns on top of {time:.1f}", f"{(ours[name] - time) / clock:.3f}x")

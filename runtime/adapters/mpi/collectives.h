@@ -116,7 +116,7 @@ IN_WRAPPER struct request begin_collective(struct call *call, struct tare_operat
                                            const MPI_Request *handle) {
     operation.kind = handle ? TARE_COLLECTIVE_REQUEST : TARE_COLLECTIVE_BEGIN;
     operation.id = handle ? request_id(call) : 0;
-    if (operation.scope != TARE_NONE && !handle && is_traced(call))
+    if (operation.scope != TARE_NONE && !handle)
         before(call, operation);
     return (struct request){.operation = operation, .active = operation.scope != TARE_NONE};
 }

@@ -92,14 +92,23 @@ IN_WRAPPER uintptr_t enter_plainly(struct tare_call *region) {
 #define IS_GIVEN(part) (sizeof(part) > 1)
 #define WRAP_LEAVE() (call.token ? tare_call_leave(call.token, call.stamped) : (void)0)
 
+// A call that is summed up needs only the operations that have a serial number or move data.
+IN_WRAPPER bool is_wanted(const struct call *call, uint8_t kind) {
+    const bool is_only_traced = kind == TARE_ISEND_COMPLETE || kind == TARE_IRECV_REQUEST ||
+                                kind == TARE_COLLECTIVE_BEGIN || kind == TARE_WINDOW_COLLECTIVE_BEGIN ||
+                                (kind >= TARE_GROUP_SYNC && kind <= TARE_WAIT_ON_VALUE) ||
+                                (kind >= TARE_TRANSFER_DONE && kind <= TARE_TRANSFER_DONE_REMOTELY);
+    return call->token && !(is_only_traced && tare_is_summed(call->token));
+}
+
 IN_WRAPPER void before(const struct call *call, struct tare_operation operation) {
-    if (call->token)
+    if (is_wanted(call, operation.kind))
         tare_operate(&operation);
 }
 
 // The first of these dates the end of the call.
 IN_WRAPPER void after(struct call *call, struct tare_operation operation) {
-    if (!call->token)
+    if (!is_wanted(call, operation.kind))
         return;
     const bool is_first = !call->stamped;
     call->stamped = true;

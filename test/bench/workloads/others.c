@@ -61,6 +61,15 @@ static void one_sided(void) {
     MPI_Win_fence(0, window);
 }
 
+// Rank 0 makes many calls, and rank 1 waits for it.
+static void uneven(void) {
+    for (int i = 0; rank == 0 && i < 16 * PIECES; i++) {
+        MPI_Sendrecv(out, 1, MPI_DOUBLE, 0, 0, in, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        out[0][0] = i % 16 ? in[0][0] : piece(in[0][0]);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static void locks(void) {
 #pragma omp parallel for schedule(dynamic)
     for (int i = 0; i < 2 * PIECES; i++) {
@@ -94,15 +103,12 @@ int main(int count, char **words) {
     static const struct {
         const char *name;
         void (*step)(void);
-    } patterns[] = {{"wildcards", wildcards},
-                    {"neighbours", neighbours},
-                    {"one_sided", one_sided},
-                    {"locks", locks},
-                    {"tasks", tasks}};
+    } patterns[] = {{"wildcards", wildcards}, {"neighbours", neighbours}, {"one_sided", one_sided},
+                    {"uneven", uneven},       {"locks", locks},           {"tasks", tasks}};
     int which = 0;
     while (strcmp(patterns[which].name, words[1]) != 0)
         which++;
-    const int has_ranks = which < 3;
+    const int has_ranks = which < 4;
     if (has_ranks) {
         MPI_Init(&count, &words);
         MPI_Comm_rank(MPI_COMM_WORLD, &rank);
