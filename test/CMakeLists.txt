@@ -20,9 +20,10 @@ set_target_properties(tare-gasp-test PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE
 
 # The system's Python, because that is the one with OTF2's module.
 find_program(TARE_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH)
-add_test(NAME system COMMAND ${TARE_PYTHON} -m pytest -q -n 2 --durations=10 -p no:cacheprovider system
-         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-set_tests_properties(system PROPERTIES LABELS system TIMEOUT 3000
+set(pytest ${TARE_PYTHON} -m pytest -q --durations=10 -p no:cacheprovider system)
+add_test(NAME system COMMAND ${pytest} -n 2 -m "not alone" WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+add_test(NAME system_alone COMMAND ${pytest} -m alone WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(system system_alone PROPERTIES LABELS system TIMEOUT 3000 RUN_SERIAL ON
                      ENVIRONMENT "TARE_BUILD=${PROJECT_BINARY_DIR};TARE_LLVM=${TARE_LLVM_MAJOR}")
 
 if(NOT CMAKE_C_COMPILER_ID STREQUAL GNU)

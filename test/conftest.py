@@ -8,6 +8,10 @@ from support.tare import ROOT, build, report, run, tare
 PROGRAMS = ROOT / "test" / "programs"
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "alone: needs the cores to itself")
+
+
 class Lab:
     """A scratch folder in which a test builds and runs programs."""
 

@@ -81,8 +81,8 @@ def long_job(folder, _):
 
 
 def large_jobs(folder, _):
-    """Each rank's MPI_Finalize and exit, less the plain build's. Ranks that wait for a core do not spin."""
-    plain, ours = programs(folder, "halo.c")
+    """The samples that perf takes in the finish. Ranks that wait for a core do not spin."""
+    ours = programs(folder, "halo.c")[1]
     for ranks in 2, 8, 64:
         env = {"OMPI_MCA_mpi_yield_when_idle": 1}
         timed(folder, "perf", "record", "-q", "-F", 4000, "-o", "perf.data", "mpirun", "-np", ranks, ours, 20, 2000,

@@ -2,6 +2,8 @@
 import contextlib
 import functools
 
+import pytest
+
 from .tare import CommandFailed
 
 
@@ -21,7 +23,8 @@ def timing():
 
 
 def up_to_three_tries(test):
-    """Repeats a test for a failure within `timing()`, and for no other."""
+    """Repeats a test for a failure within `timing()`, and for no other. It runs with no test beside it."""
+    @pytest.mark.alone
     @functools.wraps(test)
     def repeated(*arguments, **keywords):
         for _ in range(2):

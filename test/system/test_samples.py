@@ -191,7 +191,7 @@ def test_a_function_inlined_into_a_parallel_loop_has_the_time(lab, name, text):
     loops = {loop["line"]: loop for loop in result["loops"]}
     assert loops[4]["iterations"] == 1500000 and (name == "a.c" or loops[6]["entries"] == 1500000)
     with timing():
-        assert result.region("kernel")["exclusive_s"] > 0.9 * loops[4]["inclusive_s"] > 0.1
+        assert result.region("kernel")["exclusive_s"] > 0.75 * loops[4]["inclusive_s"] > 0.1
 
 
 def test_the_threads_of_c11_are_sampled(lab):

@@ -12,9 +12,10 @@ from conftest import PROGRAMS
 from support.noise import timing, up_to_three_tries
 from support.tare import BUILD, ENVIRONMENT, build, report, run, tare
 
+pytestmark = pytest.mark.alone  # ranks that lose their cores communicate too seldom for windows
 GAP = "(between windows)"
 TWO_RANKS = "mpirun", "-n", 2
-# The tests run side by side, so ranks and threads must share their cores quickly.
+# On a busy machine, ranks and threads must share their cores quickly.
 SHARING = {"OMPI_MCA_mpi_yield_when_idle": 1, "KMP_USE_YIELD": 1, "trace_limit": "8M"}
 
 
@@ -27,7 +28,8 @@ def program(tmp_path_factory):
 def launch(lab, program, pattern, seconds=1, **settings):
     """The steps, and the seconds that each has worked."""
     launcher = () if pattern in ("forks", "barriers") else TWO_RANKS
-    rows = sorted(map(str.split, lab.run(*launcher, program, pattern, seconds, **SHARING | settings).stdout.splitlines()))
+    output = lab.run(*launcher, program, pattern, seconds, **SHARING | settings).stdout
+    rows = sorted(map(str.split, output.splitlines()))
     return int(rows[0][1]), [float(row[2]) for row in rows]
 
 
@@ -56,7 +58,8 @@ def test_calls_and_traffic_are_exact(lab, program, mode):
         assert result.calls[call] == result.region(call)["timed_calls"] == path["calls"] == 2 * steps
     assert [(route["count"], route["bytes"]) for route in result["traffic"]] == [(steps, 4 * steps)] * 2
     assert GAP not in result.calls
-    assert result.region("main")["inclusive_s"] == pytest.approx(sum(row["time_s"] for row in result["threads"]), rel=0.02)
+    whole = sum(row["time_s"] for row in result["threads"])
+    assert result.region("main")["inclusive_s"] == pytest.approx(whole, rel=0.02)
 
 
 @pytest.mark.parametrize("pattern", ["exchange", "reduce"])
