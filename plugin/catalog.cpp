@@ -38,6 +38,9 @@ bool Catalog::open(Module &module, const std::string &filter_path) {
     }
     module.getOrInsertNamedMetadata("tare.instrumented");
     fortran = module.getSourceFileName() == "FIRModule";
+    link_time = module.getModuleFlag("ThinLTO")              ? LinkTime::full // with the value 0
+                : module.getModuleFlag("EnableSplitLTOUnit") ? LinkTime::thin
+                                                             : LinkTime::none;
     for (const GlobalIFunc &indirect : module.ifuncs())
         collect_callees(indirect.getResolverFunction(), before_relocation);
     return opened = true;
@@ -83,6 +86,11 @@ std::optional<unsigned> Catalog::region_of(const Function &function) {
     return known->second;
 }
 
+std::optional<unsigned> Catalog::holder_of(const Function &function) const {
+    const std::optional<unsigned> region = by_linker_name.lookup(original_linker_name(function.getName()));
+    return region && regions[*region].loop_count && may_hold_probes(function) ? region : std::nullopt;
+}
+
 unsigned Catalog::timed_loop_levels(unsigned region) {
     const tare_filter_subject asked = subject(regions[region]);
     return filter ? tare_filter_loop_levels(filter.get(), &asked) : 0;
@@ -95,6 +103,11 @@ unsigned Catalog::add_loop(unsigned region, const DILocation *start, std::pair<u
                      regions[region].loop_count++,
                      {start ? start->getColumn() : 0, end.first, end.second}});
     return loops.size() - 1;
+}
+
+void Catalog::estimate(const Shares &shares) {
+    for (const auto &[key, factor] : shares)
+        ((key & 7) == TARE_CALLS ? regions[key >> 3].is_estimated : loops[key >> 3].is_estimated) = true;
 }
 
 unsigned Catalog::add_loop_region(unsigned loop) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "filter/filter.h"
-#include "tare/abi.h"
+#include "marks.h"
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/StringMap.h>
@@ -21,6 +21,7 @@ struct Region {
     unsigned line;
     tare_region_kind kind;
     unsigned loop_count = 0;
+    bool is_estimated = false;
 };
 
 struct SourceLoop {
@@ -28,7 +29,10 @@ struct SourceLoop {
     std::string file;
     unsigned line, ordinal;
     tare_loop_extent extent;
+    bool is_estimated = false;
 };
+
+enum class LinkTime { none, thin, full }; // what optimisation the linker will do
 
 class Catalog {
 public:
@@ -41,12 +45,18 @@ public:
     bool may_hold_probes(const llvm::Function &function) const;
     // None for functions that the compiler made or the user left out.
     std::optional<unsigned> region_of(const llvm::Function &function);
+    // The same if its source has loops.
+    std::optional<unsigned> holder_of(const llvm::Function &function) const;
     unsigned timed_loop_levels(unsigned region);
 
     unsigned add_loop(unsigned region, const llvm::DILocation *start, std::pair<unsigned, unsigned> end);
     unsigned add_loop_region(unsigned loop);
+    // These counts have given way to the optimiser.
+    void estimate(const Shares &shares);
 
     std::string compiler; // with its options
+    LinkTime link_time = LinkTime::none;
+    bool is_exact = false; // counts matter more than unchanged code
     std::vector<Region> regions;
     std::vector<SourceLoop> loops;
     llvm::DenseMap<const llvm::DISubprogram *, unsigned> inlinable; // regions that stay so when inlined

@@ -27,18 +27,19 @@ static std::string options_of(const Function &function) {
     return fast_math ? options + " -ffast-math" : options;
 }
 
-std::string describe_compiler(const Module &module, OptimizationLevel level, bool fortran) {
+std::string describe_compiler(const Module &module, OptimizationLevel level, const Catalog &catalog) {
     // Single functions may have a target of their own.
     std::map<std::string, unsigned> votes{{"", 0}};
     for (const Function &function : module)
         if (!function.isDeclaration())
             votes[options_of(function)]++;
-    const char *link_time = module.getModuleFlag("ThinLTO")              ? " -flto"
-                            : module.getModuleFlag("EnableSplitLTOUnit") ? " -flto=thin"
-                                                                         : "";
+    const char *link_time = catalog.link_time == LinkTime::full   ? " -flto"
+                            : catalog.link_time == LinkTime::thin ? " -flto=thin"
+                                                                  : "";
     unsigned major, minor, patch;
     LLVMGetVersion(&major, &minor, &patch);
-    return formatv("{0} {1}.{2}.{3} -O{4}{5}{6}", fortran ? "flang" : "clang", major, minor, patch,
+    return formatv("{0} {1}.{2}.{3} -O{4}{5}{6}", catalog.is_fortran() ? "flang" : "clang", major, minor,
+                   patch,
                    level.getSizeLevel() ? " sz"[level.getSizeLevel()] : "0123"[level.getSpeedupLevel()],
                    max_element(votes, less_second()) -> first, link_time);
 }

@@ -44,12 +44,14 @@ static bool is_call(const Instruction &instruction) {
 }
 
 // Link-time optimisation may still vectorise such a loop, which a label would prevent.
-static bool is_tight(const Loop *loop) {
-    return loop && loop->isInnermost() &&
-           none_of(loop->blocks(), [](const BasicBlock *block) { return any_of(*block, is_call); });
+// It may also inline what the loop calls.
+static bool is_tight(const Loop *loop, bool has_link_time) {
+    return loop->isInnermost() && (has_link_time || none_of(loop->blocks(), [](const BasicBlock *block) {
+                                       return any_of(*block, is_call);
+                                   }));
 }
 
-void label_inlined_code(Function &function, Unit &unit) {
+void label_inlined_code(Function &function, Unit &unit, bool has_link_time) {
     const auto key_of = [&](const Instruction &instruction) {
         return unit.chain_key(instruction.getDebugLoc());
     };
@@ -59,7 +61,7 @@ void label_inlined_code(Function &function, Unit &unit) {
     const LoopInfo loops{DominatorTree(function)};
     SmallPtrSet<const Loop *, 16> tight;
     for (const Loop *loop : loops.getLoopsInPreorder())
-        if (is_tight(loop))
+        if (is_tight(loop, has_link_time))
             tight.insert(loop);
 
     for (BasicBlock &block : function) {

@@ -5,6 +5,6 @@
 
 namespace tare {
 
-void label_inlined_code(llvm::Function &function, Unit &unit);
+void label_inlined_code(llvm::Function &function, Unit &unit, bool has_link_time);
 
 } // namespace tare

@@ -7,11 +7,12 @@
 #include "tail_calls.h"
 #include "twin.h"
 
-#include <llvm/ADT/MapVector.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 using namespace llvm;
 
@@ -21,9 +22,8 @@ namespace {
 // Marks with no call between them. They all run or none does, so they can share slots.
 struct Stretch {
     SmallVector<Mark> enters;
-    Shares constant;
-    MapVector<Value *, Shares> variable; // by amount
-    Instruction *end;
+    Amounts amounts;
+    Instruction *start = nullptr, *end; // an update in the middle would keep a load from being folded
 };
 
 struct Addition {
@@ -32,22 +32,40 @@ struct Addition {
     Shares shares;
 };
 
+// A loop with many ways out tends to be short, and its tests hide the wait for an update in memory.
+bool is_worth_a_sum(const Loop &loop) {
+    constexpr unsigned most_exits = 2;
+    SmallVector<BasicBlock *> exiting;
+    loop.getExitingBlocks(exiting);
+    return !loop.isInnermost() || exiting.size() <= most_exits;
+}
+
 class Lowering {
 public:
-    Lowering(Module &module, Catalog &catalog) : catalog(catalog), unit(module, catalog) {}
+    Lowering(Module &module, Catalog &catalog, FunctionAnalysisManager &analyses)
+        : catalog(catalog), analyses(analyses), unit(module, catalog),
+          one(ConstantInt::get(Type::getInt64Ty(module.getContext()), 1)) {}
 
     void run(ArrayRef<Function *> functions) {
         for (Function *function : functions)
             add_probes(*function);
         unit.close_probes();
+        DenseMap<Instruction *, Value *> blocks;
         for (const Addition &addition : additions) {
             IRBuilder<> builder(addition.before);
-            unit.add_to_counter(builder, unit.add_counter(addition.shares), addition.amount);
+            Value *&block = blocks[addition.before];
+            block = block ?: unit.block_address(builder);
+            unit.add_to_counter(builder, block, unit.add_counter(addition.shares), addition.amount);
         }
         for (Function *function : functions) {
             for (const Mark &mark : marks_in(*function))
                 mark.erase();
-            label_inlined_code(*function, unit);
+            // A sum's mask, or a trip count, may have lost its only use.
+            for (BasicBlock &block : *function)
+                for (Instruction &instruction : make_early_inc_range(reverse(block)))
+                    if (!function->hasOptNone() && isInstructionTriviallyDead(&instruction))
+                        instruction.eraseFromParent();
+            label_inlined_code(*function, unit, catalog.link_time != LinkTime::none);
         }
         unit.finish();
     }
@@ -58,14 +76,12 @@ private:
         for (Instruction &instruction : instructions(function)) {
             Stretch &stretch = found.back();
             const auto mark = as_mark(instruction);
+            if (!stretch.start && !isa<PHINode, AllocaInst>(instruction) && !instruction.isEHPad())
+                stretch.start = &instruction;
             if (mark && mark->kind == MarkKind::enter) {
                 stretch.enters.push_back(*mark);
             } else if (mark && mark->is_count()) {
-                const auto *amount = dyn_cast<ConstantInt>(mark->operand());
-                if (!amount || amount->getValue().ugt(UINT16_MAX))
-                    ++stretch.variable[mark->operand()][mark->key()];
-                else if (!amount->isZero())
-                    stretch.constant[mark->key()] += amount->getZExtValue();
+                add_amount(stretch.amounts, *mark);
             } else if (instruction.isTerminator() ||
                        (isa<CallBase>(instruction) && !isa<IntrinsicInst>(instruction))) {
                 stretch.end = &instruction;
@@ -79,8 +95,8 @@ private:
     // The probe takes over the stretch's constant counts.
     unsigned add_probe(uint32_t region, Stretch &stretch) {
         if (region != TARE_NONE)
-            ++stretch.constant[Mark{nullptr, MarkKind::calls, region}.key()];
-        return unit.add_probe(region, std::exchange(stretch.constant, {}));
+            ++stretch.amounts[one][Mark{nullptr, MarkKind::calls, region}.key()];
+        return unit.add_probe(region, std::exchange(stretch.amounts[one], {}));
     }
 
     void lower_enter(const Mark &mark, unsigned probe, Constant *function) {
@@ -135,7 +151,34 @@ private:
         }
     }
 
+    // The linker may inline it into another file's loop, which a probe would keep from being vectorised.
+    bool must_stay_bare(Function &function) {
+        if (catalog.link_time == LinkTime::none || catalog.is_exact || function.hasLocalLinkage() ||
+            function.isInterposable() || function.hasFnAttribute(Attribute::NoInline) ||
+            function.getName() == "main")
+            return false;
+        const TargetLibraryInfo &library = analyses.getResult<TargetLibraryAnalysis>(function);
+        return analyses.getResult<LoopAnalysis>(function).empty() &&
+               none_of(instructions(function), [&](const Instruction &instruction) {
+                   return is_real_call(instruction, library) || isa<MemIntrinsic>(instruction);
+               });
+    }
+
     void add_probes(Function &function) {
+        if (must_stay_bare(function)) {
+            for (const Mark &mark : marks_in(function)) {
+                if (mark.kind != MarkKind::leave)
+                    catalog.estimate(
+                        {{Mark{nullptr, mark.is_count() ? mark.kind : MarkKind::calls, mark.subject}.key(),
+                          1}});
+                mark.erase();
+            }
+            return;
+        }
+        merge_counts(function, analyses);
+        sum_marks(function, analyses, catalog, is_worth_a_sum);
+        merge_counts(function, analyses);
+
         const std::optional<unsigned> region = catalog.region_of(function);
         // Unoptimised code has no tail calls to keep, and compiles much faster without twins.
         const bool has_twin = region && !function.hasOptNone() && can_have_twin(function);
@@ -163,11 +206,11 @@ private:
                 lower_enter(mark, add_probe(is_own ? region.value_or(TARE_NONE) : mark.subject, stretch),
                             is_own && region ? own_address(function) : nullptr);
             }
-            if (!stretch.constant.empty())
-                stretch.variable[ConstantInt::get(Type::getInt64Ty(function.getContext()), 1)] =
-                    stretch.constant;
-            for (const auto &[amount, shares] : stretch.variable)
-                additions.push_back({stretch.end, amount, shares});
+            for (const auto &[amount, shares] : stretch.amounts)
+                if (!shares.empty())
+                    additions.push_back(
+                        {amount == one && stretch.amounts.size() == 1 ? stretch.start : stretch.end, amount,
+                         shares});
         }
         bool has_probes = has_twin || own_mark;
         for (const Mark &mark : marks_in(function)) {
@@ -176,7 +219,7 @@ private:
             has_probes = true;
         }
         report_unwinding(function);
-        note_openmp_places(function);
+        note_openmp_places(function, catalog.is_fortran());
         note_call_sites(function);
         note_allocation_places(function, catalog.is_fortran());
         if (has_twin)
@@ -187,13 +230,15 @@ private:
     }
 
     Catalog &catalog;
+    FunctionAnalysisManager &analyses;
     Unit unit;
+    Value *one;
     std::vector<Addition> additions;
 };
 
 } // namespace
 
-void lower_marks(Module &module, Catalog &catalog) {
+void lower_marks(Module &module, Catalog &catalog, FunctionAnalysisManager &analyses) {
     SmallVector<Function *> functions;
     for (Function &function : module) {
         if (catalog.may_hold_probes(function) && !function.hasAvailableExternallyLinkage())
@@ -202,7 +247,7 @@ void lower_marks(Module &module, Catalog &catalog) {
             for (const Mark &mark : marks_in(function))
                 mark.erase();
     }
-    Lowering(module, catalog).run(functions);
+    Lowering(module, catalog, analyses).run(functions);
 }
 
 } // namespace tare

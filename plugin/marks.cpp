@@ -18,12 +18,13 @@ void set_inline_cost(CallBase &call, int cost) {
     call.addFnAttr(Attribute::get(call.getContext(), "call-inline-cost", std::to_string(cost)));
 }
 
-CallInst *add_mark(IRBuilderBase &builder, MarkKind kind, unsigned subject, Value *operand) {
+CallInst *add_mark(IRBuilderBase &builder, MarkKind kind, unsigned subject, Value *operand, uint32_t factor) {
     // The annotations that users write always have a text; ours have none.
     Value *no_text = ConstantPointerNull::get(builder.getPtrTy());
+    Value *as_file = builder.CreateIntToPtr(builder.getInt64(factor), builder.getPtrTy());
     CallInst *call =
         builder.CreateIntrinsic(Intrinsic::annotation, {builder.getInt64Ty(), builder.getPtrTy()},
-                                {operand ? operand : builder.getInt64(1), no_text, no_text,
+                                {operand ? operand : builder.getInt64(1), no_text, as_file,
                                  builder.getInt32(Mark{nullptr, kind, subject}.key())});
     call->setCannotMerge(); // merging two marks would turn their keys into a variable
     set_inline_cost(*call, 0);
@@ -36,7 +37,9 @@ std::optional<Mark> as_mark(Instruction &instruction) {
         !isa<ConstantPointerNull>(call->getArgOperand(1)))
         return std::nullopt;
     const unsigned key = cast<ConstantInt>(call->getArgOperand(3))->getZExtValue();
-    return Mark{call, static_cast<MarkKind>(key & 7), key >> 3};
+    const auto *factor = cast<ConstantInt>(cast<ConstantExpr>(call->getArgOperand(2))->getOperand(0));
+    return Mark{call, static_cast<MarkKind>(key & 7), key >> 3,
+                static_cast<uint32_t>(factor->getZExtValue())};
 }
 
 SmallVector<Mark> marks_in(Function &function) {
@@ -45,6 +48,37 @@ SmallVector<Mark> marks_in(Function &function) {
         if (const auto mark = as_mark(instruction))
             marks.push_back(*mark);
     return marks;
+}
+
+void add_amount(Amounts &amounts, const Mark &count) {
+    Value *amount = count.operand();
+    uint64_t factor = count.factor;
+    if (const auto *constant = dyn_cast<ConstantInt>(amount); constant && constant->isZero())
+        return;
+    else if (constant && constant->getValue().ule(UINT16_MAX / factor)) {
+        factor *= constant->getZExtValue();
+        amount = ConstantInt::get(amount->getType(), 1);
+    }
+    while (amounts[amount][count.key()] + factor > UINT32_MAX) { // a copy has shares of its own
+        amount = new FreezeInst(amount, "", count.call->getIterator());
+    }
+    amounts[amount][count.key()] += factor;
+}
+
+Amounts take_counts(BasicBlock &block) {
+    Amounts amounts;
+    for (Instruction &instruction : make_early_inc_range(block))
+        if (const auto mark = as_mark(instruction); mark && mark->is_count()) {
+            add_amount(amounts, *mark);
+            mark->erase();
+        }
+    return amounts;
+}
+
+void add_counts(IRBuilderBase &builder, Value *amount, const Shares &shares) {
+    amount = builder.CreateZExt(amount, builder.getInt64Ty());
+    for (const auto &[key, factor] : shares)
+        add_mark(builder, static_cast<MarkKind>(key & 7), key >> 3, amount, factor);
 }
 
 void move_to_start(IRBuilderBase &builder, Function &function) {

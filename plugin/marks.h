@@ -5,14 +5,16 @@
 
 #include "tare/abi.h"
 
+#include <llvm/ADT/MapVector.h>
 #include <llvm/IR/IRBuilder.h>
 
+#include <map>
 #include <optional>
 
 namespace tare {
 
 enum class MarkKind : unsigned {
-    calls = TARE_CALLS, // these three add their operand to a count
+    calls = TARE_CALLS, // these three add their operand, times their factor, to a count
     entries = TARE_ENTRIES,
     iterations = TARE_ITERATIONS,
     enter, // counts a call and may time it; yields a token, 0 for "not timed"
@@ -23,6 +25,7 @@ struct Mark {
     llvm::CallInst *call;
     MarkKind kind;
     unsigned subject; // a region or a loop of the catalog
+    uint32_t factor = 1;
 
     bool is_count() const { return kind < MarkKind::enter; }
     llvm::Value *operand() const { return call->getArgOperand(0); }
@@ -32,9 +35,17 @@ struct Mark {
 
 // The operand defaults to 1.
 llvm::CallInst *add_mark(llvm::IRBuilderBase &builder, MarkKind kind, unsigned subject,
-                         llvm::Value *operand = nullptr);
+                         llvm::Value *operand = nullptr, uint32_t factor = 1);
 std::optional<Mark> as_mark(llvm::Instruction &instruction);
 llvm::SmallVector<Mark> marks_in(llvm::Function &function);
+
+using Shares = std::map<unsigned, uint32_t>;            // the factor of each key
+using Amounts = llvm::MapVector<llvm::Value *, Shares>; // constants are shares of the amount 1
+
+void add_amount(Amounts &amounts, const Mark &count);
+// Erases the counts of a block without calls, and returns them.
+Amounts take_counts(llvm::BasicBlock &block);
+void add_counts(llvm::IRBuilderBase &builder, llvm::Value *amount, const Shares &shares);
 
 // Puts `enter` at the start of the function and `leave` before each return.
 llvm::CallInst *mark_function(llvm::Function &function, unsigned region);

@@ -1,6 +1,7 @@
 #include "openmp.h"
 #include "names.h"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 
@@ -46,9 +47,30 @@ void declare_worksharing(Module &module) {
     }
 }
 
+static Value *is_first(IRBuilderBase &builder, StringRef number) {
+    CallInst *call = builder.CreateCall(
+        builder.GetInsertBlock()->getModule()->getOrInsertFunction(number, builder.getInt32Ty()));
+    call->setDoesNotThrow();
+    return builder.CreateIsNull(call);
+}
+
+// The task of a taskloop that starts with its first iteration.
+static Value *is_first_task(IRBuilderBase &builder) {
+    BasicBlock &before = *builder.GetInsertBlock();
+    if (!before.getParent()->getName().starts_with(".omp_outlined."))
+        return nullptr;
+    for (Instruction &instruction : reverse(before))
+        if (auto *load = dyn_cast<LoadInst>(&instruction);
+            load && load->getPointerOperand()->getName() == ".lb..addr")
+            return builder.CreateZExt(builder.CreateIsNull(load), builder.getInt64Ty());
+    return nullptr;
+}
+
 Value *shared_entry(IRBuilderBase &builder, BasicBlock &header, const DominatorTree &dominators) {
     if (!header.getName().starts_with("omp") || !dominators.getNode(&header))
         return nullptr;
+    if (Value *first = is_first_task(builder))
+        return first;
     for (const DomTreeNode *node = dominators.getNode(&header)->getIDom(); node; node = node->getIDom()) {
         BasicBlock *block = node->getBlock();
         // Past these is an earlier loop, or the one around this `simd` loop.
@@ -64,24 +86,31 @@ Value *shared_entry(IRBuilderBase &builder, BasicBlock &header, const DominatorT
                 block->getName().starts_with("omp.precond.then") && block->getSinglePredecessor();
             builder.SetInsertPoint(may_be_skipped ? block->getSinglePredecessor()->getTerminator()
                                                   : &instruction);
-            FunctionCallee number =
-                header.getModule()->getOrInsertFunction("omp_get_thread_num", builder.getInt32Ty());
-            CallInst *call = builder.CreateCall(number);
-            call->setDoesNotThrow();
-            return builder.CreateZExt(builder.CreateIsNull(call), builder.getInt64Ty());
+            Value *first = is_first(builder, "omp_get_thread_num");
+            if (header.getModule()->getFunction("__kmpc_fork_teams"))
+                first = builder.CreateAnd(first, is_first(builder, "omp_get_team_num"));
+            return builder.CreateZExt(first, builder.getInt64Ty());
         }
     }
     return nullptr;
 }
 
 static bool starts_construct(StringRef callee) {
-    static constexpr StringLiteral starts[] = {"fork_call",       "serialized_parallel",
-                                               "for_static_init", "dispatch_init",
-                                               "single",          "mas",
-                                               "barrier",         "critical",
-                                               "ordered",         "omp_task_begin",
-                                               "omp_task_with",   "omp_taskwait",
-                                               "taskloop",        "end_taskgroup",
+    static constexpr StringLiteral starts[] = {"fork_call",
+                                               "fork_teams",
+                                               "serialized_parallel",
+                                               "for_static_init",
+                                               "dispatch_init",
+                                               "single",
+                                               "mas",
+                                               "barrier",
+                                               "critical",
+                                               "ordered",
+                                               "omp_task_begin",
+                                               "omp_task_with",
+                                               "omp_taskwait",
+                                               "taskloop",
+                                               "end_taskgroup",
                                                "cancel_barrier"};
     if (callee == "__kmpc_omp_task" ||
         ((callee.starts_with("omp_set_") || callee.starts_with("omp_test_")) && callee.contains("_lock")))
@@ -90,17 +119,36 @@ static bool starts_construct(StringRef callee) {
            any_of(starts, [&](StringRef start) { return callee.starts_with(start); });
 }
 
-void note_openmp_places(Function &function) {
+// Flang's calls can have no location, or that of the code inside. Their first argument has the directive's,
+// as ";FILE;FUNCTION;LINE;COLUMN;;".
+static unsigned declared_line(const CallBase &call) {
+    enum { TEXT = 4 }; // of libomp's ident_t
+    const auto *place = call.arg_empty() ? nullptr : dyn_cast<GlobalVariable>(call.getArgOperand(0));
+    const Constant *field =
+        place && place->hasInitializer() ? place->getInitializer()->getAggregateElement(TEXT) : nullptr;
+    StringRef text;
+    unsigned line = 0;
+    if (field && getConstantStringInfo(field, text))
+        text.drop_back(2).rsplit(';').first.rsplit(';').second.getAsInteger(10, line);
+    return line;
+}
+
+void note_openmp_places(Function &function, bool is_fortran) {
     Module &module = *function.getParent();
     for (Instruction &instruction : instructions(function)) {
+        if (!starts_construct(callee_of(instruction)))
+            continue;
         const DILocation *location = instruction.getDebugLoc();
-        if (!location || !location->getLine() || !starts_construct(callee_of(instruction)))
+        const DIScope *scope = location ? location->getScope() : function.getSubprogram();
+        const unsigned line = (is_fortran ? declared_line(cast<CallBase>(instruction)) : 0)
+                                  ?: location ? location->getLine()
+                                              : 0;
+        if (!scope || !line)
             continue;
         IRBuilder<> builder(&instruction);
         auto *place = cast<GlobalVariable>(module.getOrInsertGlobal("tare_openmp_place", builder.getPtrTy()));
         place->setThreadLocalMode(GlobalValue::InitialExecTLSModel);
-        builder.CreateStore(builder.CreateGlobalString(absolute_path(location->getScope()) + ":" +
-                                                       std::to_string(location->getLine())),
+        builder.CreateStore(builder.CreateGlobalString(absolute_path(scope) + ":" + std::to_string(line)),
                             builder.CreateThreadLocalAddress(place));
     }
 }

@@ -15,7 +15,7 @@ llvm::Value *shared_entry(llvm::IRBuilderBase &builder, llvm::BasicBlock &header
                           const llvm::DominatorTree &dominators);
 
 // Tells the runtime the source line of each construct, which OpenMP's tool interface does not.
-void note_openmp_places(llvm::Function &function);
+void note_openmp_places(llvm::Function &function, bool is_fortran);
 
 // Flang does not say what kind of work it shares, and with a tool attached libomp then prints a warning.
 void declare_worksharing(llvm::Module &module);

@@ -4,7 +4,6 @@
 #include "passes.h"
 #include "source_loops.h"
 
-#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
@@ -66,54 +65,75 @@ static void mark_holder(Function &function, unsigned region, Catalog &catalog) {
     add_mark(builder, MarkKind::calls, region);
 }
 
-// Returns whether it has any.
-static bool mark_loops(Function &function, Catalog &catalog, unsigned timed_levels) {
-    DominatorTree dominators(function);
-    LoopInfo loops(dominators);
-    const SmallVector<FoundLoop> found = find_source_loops(function, loops);
+// Those of a function that is a region, with their numbers in the catalog.
+static SmallVector<FoundLoop> register_loops(Function &function, const LoopInfo &loops, Catalog &catalog) {
+    SmallVector<FoundLoop> found = find_source_loops(function, loops);
     const std::optional<unsigned> region =
         found.empty() ? std::nullopt : catalog.region_of(outlined_from(function));
     if (!region)
-        return false;
-    timed_levels =
-        function.isPresplitCoroutine() ? 0 : std::max(timed_levels, catalog.timed_loop_levels(*region));
-
+        return {};
     DenseMap<const DILocation *, unsigned> versions; // Flang copies a loop to specialise it for unit strides
-    for (const FoundLoop &source : found) {
-        BasicBlock *entry = make_entry_block(source.header, dominators, loops);
-        if (!entry)
-            continue;
+    for (FoundLoop &source : found) {
         const auto [version, is_new] = versions.try_emplace(source.start);
         if (is_new || !catalog.is_fortran())
             version->second = catalog.add_loop(*region, source.start, source.end);
+        source.number = version->second;
+    }
+    if (const DISubprogram *source = outlined_from(function).getSubprogram())
+        catalog.inlinable[source] = *region;
+    return found;
+}
+
+static void mark_loops(Function &function, Catalog &catalog, unsigned timed_levels, const NotedLoops *noted) {
+    DominatorTree dominators(function);
+    LoopInfo loops(dominators);
+    for (const FoundLoop &source :
+         noted ? noted->find_again(loops) : register_loops(function, loops, catalog)) {
+        BasicBlock *entry = make_entry_block(source.header, dominators, loops);
+        if (!entry)
+            continue;
+        const unsigned region = catalog.loops[source.number].region;
+        catalog.loops[source.number].is_estimated |= source.is_changed;
+        catalog.regions[region].is_estimated |= source.start && source.start->getInlinedAt();
 
         IRBuilder<> builder(entry->getTerminator());
         builder.SetCurrentDebugLocation(source.start);
         Value *once = shared_entry(builder, *source.header, dominators);
-        add_mark(builder, MarkKind::entries, version->second, once);
+        add_mark(builder, MarkKind::entries, source.number, once);
         builder.SetInsertPoint(source.body, source.body->getFirstInsertionPt());
         builder.SetCurrentDebugLocation(source.start);
-        add_mark(builder, MarkKind::iterations, version->second);
-        if (loops.isLoopHeader(source.header) && loops.getLoopDepth(source.header) <= timed_levels)
-            time_loop(*loops.getLoopFor(source.header), *entry, catalog.add_loop_region(version->second),
+        add_mark(builder, MarkKind::iterations, source.number);
+        if (!function.isPresplitCoroutine() && loops.isLoopHeader(source.header) &&
+            loops.getLoopDepth(source.header) <= std::max(timed_levels, catalog.timed_loop_levels(region)))
+            time_loop(*loops.getLoopFor(source.header), *entry, catalog.add_loop_region(source.number),
                       dominators, loops);
     }
-    return true;
 }
 
-void place_marks(Module &module, Catalog &catalog, unsigned timed_loop_levels) {
-    declare_worksharing(module);
-    SmallSetVector<Function *, 16> holders;
+NotedLoops note_loops(Module &module, Catalog &catalog) {
+    NotedLoops noted;
     for (Function &function : module)
-        // Fortran's main program is inlined into a `main` that is no region.
-        if (catalog.may_hold_probes(function) &&
-            ((function.size() > 1 && mark_loops(function, catalog, timed_loop_levels)) ||
-             function.getName() == "_QQmain"))
-            holders.insert(&outlined_from(function));
-    // A coroutine is split later, and each part becomes a region of its own.
-    for (Function *holder : holders)
-        if (const auto region = catalog.region_of(*holder); region && !holder->isPresplitCoroutine())
-            mark_holder(*holder, *region, catalog);
+        if (catalog.may_hold_probes(function) && function.size() > 1) {
+            const LoopInfo loops{DominatorTree(function)};
+            for (const FoundLoop &loop : register_loops(function, loops, catalog))
+                noted.note(loop, loops);
+        }
+    return noted;
+}
+
+void place_marks(Module &module, Catalog &catalog, unsigned timed_loop_levels, const NotedLoops *noted) {
+    declare_worksharing(module);
+    for (Function &function : module)
+        if (catalog.may_hold_probes(function) && function.size() > 1)
+            mark_loops(function, catalog, timed_loop_levels, noted);
+    for (Function &function : module) {
+        // Fortran's main program is inlined into a `main` that is no region. A coroutine is split later, and
+        // each part becomes a region of its own.
+        const std::optional<unsigned> region =
+            function.getName() == "_QQmain" ? catalog.region_of(function) : catalog.holder_of(function);
+        if (region && !function.isPresplitCoroutine())
+            mark_holder(function, *region, catalog);
+    }
 }
 
 } // namespace tare

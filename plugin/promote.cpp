@@ -1,152 +1,135 @@
-#include "marks.h"
+// Takes counts out of the loops whose trip count is known on entry: the count is then a product.
+#include "loops.h"
 #include "passes.h"
 
-#include <llvm/ADT/MapVector.h>
-#include <llvm/Analysis/LoopInfo.h>
-#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/IR/Dominators.h>
-#include <llvm/IR/IntrinsicInst.h>
-#include <llvm/Transforms/Utils/LoopUtils.h>
-#include <llvm/Transforms/Utils/PromoteMemToReg.h>
+#include <llvm/IR/Operator.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 using namespace llvm;
 
 namespace tare {
 
+// An inlined region whose own loops are gone is too short to time, and a probe would stop the vectoriser.
+static bool count_instead_of_timing(const Loop &loop, Contents &contents) {
+    if (contents.has_calls || !loop.isInnermost() || contents.has_bulk_memory || contents.enters.empty())
+        return false;
+    for (const Mark &enter : std::exchange(contents.enters, {})) {
+        IRBuilder<> builder(enter.call);
+        contents.counts.push_back(*as_mark(*add_mark(builder, MarkKind::calls, enter.subject)));
+        enter.erase();
+    }
+    for (const Mark &leave : contents.leaves)
+        if (isa<Constant>(leave.operand()))
+            leave.erase();
+    return true;
+}
+
 namespace {
-
-struct Contents {
-    MapVector<unsigned, SmallVector<Mark, 1>> counts; // by key
-    SmallVector<Mark> enters;
-    bool has_calls = false;       // the program may end, jump or throw in there, so counts must be in memory
-    bool has_bulk_memory = false; // memset and its kin, of unknown length
+struct Guard {
+    Value *condition;
+    bool is_taken;
 };
-
-class Promoter {
-public:
-    Promoter(Function &function, FunctionAnalysisManager &analyses)
-        : function(function), dominators(analyses.getResult<DominatorTreeAnalysis>(function)),
-          loops(analyses.getResult<LoopAnalysis>(function)),
-          library(analyses.getResult<TargetLibraryAnalysis>(function)) {}
-
-    bool run() {
-        for (Loop *loop : SmallVector<Loop *>(loops.begin(), loops.end()))
-            visit(*loop);
-        if (!sums.empty())
-            PromoteMemToReg(sums, dominators);
-        return changed;
-    }
-
-private:
-    bool is_arithmetic(const CallBase &call) const {
-        LibFunc known;
-        return call.isInlineAsm() || isa<IntrinsicInst>(call) ||
-               (library.getLibFunc(call, known) && call.willReturn() && call.doesNotThrow());
-    }
-
-    Contents inspect(const Loop &loop) const {
-        Contents contents;
-        for (BasicBlock *block : loop.blocks()) {
-            for (Instruction &instruction : *block) {
-                if (const auto mark = as_mark(instruction)) {
-                    if (mark->is_count())
-                        contents.counts[mark->key()].push_back(*mark);
-                    else if (mark->kind == MarkKind::enter)
-                        contents.enters.push_back(*mark);
-                } else if (const auto *bulk = dyn_cast<MemIntrinsic>(&instruction)) {
-                    contents.has_bulk_memory |= !isa<Constant>(bulk->getLength());
-                } else if (const auto *call = dyn_cast<CallBase>(&instruction);
-                           call && !is_arithmetic(*call)) {
-                    contents.has_calls = true;
-                    return contents;
-                }
-            }
-        }
-        return contents;
-    }
-
-    // An inlined region whose own loops are gone is too short to time, and a probe would stop the vectoriser.
-    void count_instead_of_timing(const Contents &contents) {
-        for (const Mark &enter : contents.enters) {
-            IRBuilder<> builder(enter.call);
-            add_mark(builder, MarkKind::calls, enter.subject);
-            enter.erase();
-        }
-        for (const Mark &mark : marks_in(function))
-            if (mark.kind == MarkKind::leave && isa<Constant>(mark.operand()))
-                mark.erase();
-        changed = true;
-    }
-
-    bool make_room_around(Loop &loop) {
-        changed = true;
-        if (!loop.getLoopPreheader())
-            InsertPreheaderForLoop(&loop, &dominators, &loops, nullptr, false);
-        formDedicatedExitBlocks(&loop, &dominators, &loops, nullptr, false);
-        return loop.getLoopPreheader() && loop.hasDedicatedExits();
-    }
-
-    void sum_up(Loop &loop, ArrayRef<Mark> marks) {
-        IRBuilder<> builder(&function.getEntryBlock().front());
-        Type *type = builder.getInt64Ty();
-        AllocaInst *sum = sums.emplace_back(builder.CreateAlloca(type));
-        builder.SetInsertPoint(loop.getLoopPreheader()->getTerminator());
-        builder.CreateStore(builder.getInt64(0), sum);
-
-        SmallVector<BasicBlock *> exits;
-        loop.getUniqueExitBlocks(exits);
-        for (BasicBlock *exit : exits) {
-            builder.SetInsertPoint(exit, exit->getFirstInsertionPt());
-            builder.SetCurrentDebugLocation(marks.front().call->getDebugLoc());
-            add_mark(builder, marks.front().kind, marks.front().subject, builder.CreateLoad(type, sum));
-        }
-        for (const Mark &mark : marks) {
-            builder.SetInsertPoint(mark.call);
-            builder.CreateStore(builder.CreateAdd(builder.CreateLoad(type, sum), mark.operand()), sum);
-            mark.erase();
-        }
-    }
-
-    void visit(Loop &loop) {
-        for (Loop *inner : SmallVector<Loop *>(loop.begin(), loop.end()))
-            visit(*inner);
-        Contents contents = inspect(loop);
-        if (contents.has_calls || loop.hasNoExitBlocks())
-            return;
-        if (loop.isInnermost() && !contents.enters.empty() && !contents.has_bulk_memory) {
-            count_instead_of_timing(contents);
-            contents = inspect(loop);
-        }
-        // In an outer loop a sum only pays if it rises evenly, and so has a closed form. Others would take
-        // registers from the loops inside.
-        contents.counts.remove_if([&](const auto &count) {
-            return !loop.isInnermost() && !all_of(count.second, [&](const Mark &mark) {
-                return loop.isLoopInvariant(mark.operand()) &&
-                       loops.getLoopFor(mark.call->getParent()) == &loop && loop.getLoopLatch() &&
-                       dominators.dominates(mark.call->getParent(), loop.getLoopLatch());
-            });
-        });
-        if (contents.counts.empty() || !make_room_around(loop))
-            return;
-        for (const auto &[key, marks] : contents.counts)
-            sum_up(loop, marks);
-    }
-
-    Function &function;
-    DominatorTree &dominators;
-    LoopInfo &loops;
-    const TargetLibraryInfo &library;
-    SmallVector<AllocaInst *> sums;
-    bool changed = false;
-};
-
 } // namespace
 
-bool promote_marks(Function &function, FunctionAnalysisManager &analyses) {
-    // A coroutine leaves and re-enters its loops in ways that its control flow does not show yet.
-    if (function.size() == 1 || function.isPresplitCoroutine() || marks_in(function).empty())
+// The conditions under which a block runs once in each trip. None if they change from trip to trip.
+static std::optional<SmallVector<Guard>> guards_of(BasicBlock *block, const Loop &loop,
+                                                   LoopAnalyses &analyses) {
+    SmallVector<Guard> guards;
+    if (analyses.loops.getLoopFor(block) != &loop)
+        return std::nullopt;
+    while (!analyses.dominators.dominates(block, loop.getLoopLatch())) {
+        BasicBlock *from = block->getSinglePredecessor();
+        const auto *branch = from ? dyn_cast<BranchInst>(from->getTerminator()) : nullptr;
+        if (!branch)
+            return std::nullopt;
+        if (const Loop *inner = analyses.loops.getLoopFor(from); inner != &loop) {
+            if (inner->getParentLoop() != &loop || inner->getExitingBlock() != from ||
+                !(from = inner->getLoopPreheader()))
+                return std::nullopt;
+        } else if (branch->isConditional()) {
+            if (!loop.isLoopInvariant(branch->getCondition()))
+                return std::nullopt;
+            guards.push_back({branch->getCondition(), branch->getSuccessor(0) == block});
+        }
+        block = from;
+    }
+    return analyses.loops.getLoopFor(block) == &loop ? std::optional(guards) : std::nullopt;
+}
+
+// Where operations may be reordered, even a count that costs nothing can change their order, and so the
+// result. And ThinLTO vectorises in the linker, where nothing can hide a count.
+static bool must_have_no_counts(const Loop &loop, const Catalog &catalog) {
+    return !catalog.is_exact && loop.isInnermost() &&
+           (catalog.link_time == LinkTime::thin || any_of(loop.blocks(), [](const BasicBlock *block) {
+                return any_of(*block, [](const Instruction &each) {
+                    return isa<FPMathOperator>(each) && each.hasAllowReassoc();
+                });
+            }));
+}
+
+static void estimate_counts(Loop &loop, IRBuilderBase &builder, Value *trips, Catalog &catalog) {
+    SmallVector<WeakTrackingVH> unused;
+    for (BasicBlock *block : loop.blocks())
+        for (const auto &[amount, shares] : take_counts(*block)) {
+            add_estimate(builder, trips, shares, catalog);
+            unused.push_back(amount);
+        }
+    RecursivelyDeleteTriviallyDeadInstructionsPermissive(unused);
+}
+
+bool promote_marks(Loop &loop, LoopAnalyses &analyses, Catalog &catalog) {
+    Contents contents = inspect(loop, analyses);
+    const bool changed = count_instead_of_timing(loop, contents);
+    BasicBlock *exit = loop.getExitBlock();
+    if (contents.has_calls || !exit || !loop.getLoopLatch() ||
+        exit->getSinglePredecessor() != loop.getLoopLatch())
+        return changed;
+    Instruction *after = &*exit->getFirstInsertionPt();
+    Value *trips = nullptr;
+    DenseMap<std::pair<BasicBlock *, Value *>, Value *> products; // so that counts go on sharing a slot
+    for (const Mark &mark : contents.counts) {
+        const auto guards = guards_of(mark.call->getParent(), loop, analyses);
+        if (!guards || !loop.isLoopInvariant(mark.operand()))
+            continue;
+        if (!trips && !(trips = compute_trips(loop, analyses, after)))
+            break;
+        IRBuilder<> builder(after);
+        builder.SetCurrentDebugLocation(mark.call->getDebugLoc());
+        Amounts amounts;
+        add_amount(amounts, mark);
+        for (const auto &[amount, shares] : amounts) {
+            Value *&product = products[{mark.call->getParent(), amount}], *none = builder.getInt64(0);
+            if (!product) {
+                product = amount == builder.getInt64(1) ? trips : builder.CreateMul(amount, trips);
+                for (const Guard &guard : *guards)
+                    product = builder.CreateSelect(guard.condition, guard.is_taken ? product : none,
+                                                   guard.is_taken ? none : product);
+            }
+            add_counts(builder, product, shares);
+        }
+        mark.erase();
+    }
+    if (!contents.counts.empty() && must_have_no_counts(loop, catalog) &&
+        (trips || (trips = compute_trips(loop, analyses, after)))) {
+        IRBuilder<> builder(after);
+        estimate_counts(loop, builder, trips, catalog);
+    }
+    if (changed || trips)
+        analyses.evolution.forgetLoop(&loop); // it remembers whether a loop has side effects
+    return changed || trips;
+}
+
+bool promote_marks(Function &function, FunctionAnalysisManager &manager, Catalog &catalog) {
+    if (!has_movable_marks(function))
         return false;
-    return Promoter(function, analyses).run();
+    LoopAnalyses analyses(function, manager);
+    bool changed = false;
+    const auto outer_first = analyses.loops.getLoopsInPreorder();
+    for (Loop *loop : reverse(outer_first))
+        changed |= promote_marks(*loop, analyses, catalog);
+    return changed;
 }
 
 } // namespace tare

@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/Support/xxhash.h>
 
 using namespace llvm;
@@ -11,6 +13,20 @@ namespace tare {
 static StructType *descriptor_type(LLVMContext &context) {
     Type *word = Type::getInt32Ty(context), *pointer = PointerType::getUnqual(context);
     return StructType::get(word, word, pointer, pointer, pointer, pointer);
+}
+
+// A type beside `char`, which no access of the program's can alias. Null if the program has no such types.
+static MDNode *own_type(Module &module, StringRef name) {
+    for (Function &function : module)
+        for (Instruction &instruction : instructions(function))
+            if (MDNode *root = instruction.getMetadata(LLVMContext::MD_tbaa)) {
+                while (root->getNumOperands() > 1 && isa<MDNode>(root->getOperand(1)))
+                    root = cast<MDNode>(root->getOperand(1));
+                MDBuilder types(module.getContext());
+                MDNode *type = types.createTBAAScalarTypeNode(name, root);
+                return root->getNumOperands() == 1 ? types.createTBAAStructTagNode(type, type, 0) : nullptr;
+            }
+    return nullptr;
 }
 
 Unit::Unit(Module &module, const Catalog &catalog)
@@ -24,6 +40,10 @@ Unit::Unit(Module &module, const Catalog &catalog)
     cell = new GlobalVariable(module, PointerType::getUnqual(context), false, GlobalValue::ExternalLinkage,
                               nullptr, is_library ? "tare_cells" : "", nullptr,
                               GlobalValue::InitialExecTLSModel);
+    if (catalog.link_time != LinkTime::none) {
+        cell_type = own_type(module, "Tare's cell");
+        slot_type = own_type(module, "Tare's slot");
+    }
 }
 
 unsigned Unit::add_probe(uint32_t region, const Shares &shares) {
@@ -58,20 +78,24 @@ uint64_t Unit::chain_key(const DILocation *location) {
     return chain == TARE_NONE ? TARE_KEY_MARK : chains[chain].key;
 }
 
-template <typename Access> static Access *unsanitized(Access *access) {
+template <typename Access> static Access *unsanitized(Access *access, MDNode *type = nullptr) {
+    access->setMetadata(LLVMContext::MD_tbaa, type);
     access->setNoSanitizeMetadata();
     return access;
 }
 
 Value *Unit::block_address(IRBuilderBase &builder) {
-    Value *held = unsanitized(builder.CreateLoad(builder.getPtrTy(), builder.CreateThreadLocalAddress(cell)));
+    Value *held = unsanitized(builder.CreateLoad(builder.getPtrTy(), builder.CreateThreadLocalAddress(cell)),
+                              cell_type);
     if (!is_library)
         return held;
     Type *word = builder.getInt64Ty();
-    Value *number = unsanitized(builder.CreateLoad(
-        builder.getInt32Ty(), builder.CreateStructGEP(descriptor->getValueType(), descriptor, 1)));
+    Value *number =
+        unsanitized(builder.CreateLoad(builder.getInt32Ty(),
+                                       builder.CreateStructGEP(descriptor->getValueType(), descriptor, 1)),
+                    cell_type);
     Value *distance = unsanitized(
-        builder.CreateLoad(word, builder.CreateGEP(word, held, builder.CreateZExt(number, word))));
+        builder.CreateLoad(word, builder.CreateGEP(word, held, builder.CreateZExt(number, word))), cell_type);
     return builder.CreateIntToPtr(builder.CreateAdd(distance, builder.CreatePtrToInt(spare, word)),
                                   builder.getPtrTy());
 }
@@ -82,14 +106,15 @@ Value *Unit::probe_address(IRBuilderBase &builder, unsigned probe) {
 }
 
 Value *Unit::add_to(IRBuilderBase &builder, Value *address, Value *amount) {
-    Value *sum = builder.CreateAdd(unsanitized(builder.CreateLoad(builder.getInt64Ty(), address)), amount);
-    unsanitized(builder.CreateStore(sum, address));
+    Value *sum =
+        builder.CreateAdd(unsanitized(builder.CreateLoad(builder.getInt64Ty(), address), slot_type), amount);
+    unsanitized(builder.CreateStore(sum, address), slot_type);
     return sum;
 }
 
-void Unit::add_to_counter(IRBuilderBase &builder, unsigned counter, Value *amount) {
+void Unit::add_to_counter(IRBuilderBase &builder, Value *block, unsigned counter, Value *amount) {
     const size_t offset = counters_start + counter * sizeof(uint64_t);
-    add_to(builder, builder.CreateConstGEP1_64(builder.getInt8Ty(), block_address(builder), offset), amount);
+    add_to(builder, builder.CreateConstGEP1_64(builder.getInt8Ty(), block, offset), amount);
 }
 
 // In a section of its own, so that it does not keep a function that the linker would drop.
@@ -163,10 +188,12 @@ std::string Unit::table() const {
     for (const tare_chain &chain : chains)
         append(entries, chain);
     for (const Region &region : catalog.regions)
-        append(entries, tare_region_entry{intern(region.name), intern(region.linker_name),
-                                          intern(region.file), region.line, region.kind});
+        append(entries,
+               tare_region_entry{intern(region.name), intern(region.linker_name), intern(region.file),
+                                 region.line, region.kind | (region.is_estimated ? TARE_ESTIMATED : 0)});
     for (const SourceLoop &loop : catalog.loops)
-        append(entries, tare_loop_entry{loop.region, intern(loop.file), loop.line, loop.ordinal});
+        append(entries, tare_loop_entry{loop.region, intern(loop.file), loop.line,
+                                        loop.ordinal | (loop.is_estimated ? TARE_ESTIMATED : 0)});
     for (const SourceLoop &loop : catalog.loops)
         append(entries, loop.extent);
     for (const auto &probe : probes)

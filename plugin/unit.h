@@ -2,14 +2,13 @@
 #pragma once
 
 #include "catalog.h"
+#include "marks.h"
 
 #include <llvm/IR/IRBuilder.h>
 
 #include <map>
 
 namespace tare {
-
-using Shares = std::map<unsigned, uint32_t>; // how much a slot adds to each mark key
 
 class Unit {
 public:
@@ -20,10 +19,12 @@ public:
     // The key of the chain of inlined regions at this location.
     uint64_t chain_key(const llvm::DILocation *location);
 
+    llvm::Value *block_address(llvm::IRBuilderBase &builder); // of the thread's slots
     llvm::Value *probe_address(llvm::IRBuilderBase &builder, unsigned probe);
     // Returns the new value.
     llvm::Value *add_to(llvm::IRBuilderBase &builder, llvm::Value *address, llvm::Value *amount);
-    void add_to_counter(llvm::IRBuilderBase &builder, unsigned counter, llvm::Value *amount);
+    void add_to_counter(llvm::IRBuilderBase &builder, llvm::Value *block, unsigned counter,
+                        llvm::Value *amount);
 
     // The arguments that both enter functions take: module, index, cell, function.
     llvm::SmallVector<llvm::Value *> enter_arguments(llvm::IRBuilderBase &builder, unsigned probe,
@@ -41,7 +42,6 @@ public:
     void finish();
 
 private:
-    llvm::Value *block_address(llvm::IRBuilderBase &builder);
     llvm::GlobalVariable *data_about(const llvm::Constant &function, llvm::Constant *contents);
     llvm::Value *cell_address(llvm::IRBuilderBase &builder);
     uint32_t chain_of(const llvm::DILocation *location);
@@ -51,6 +51,7 @@ private:
     const Catalog &catalog;
     const bool is_library;
     llvm::GlobalVariable *descriptor, *spare, *cell;
+    llvm::MDNode *cell_type = nullptr, *slot_type = nullptr; // for alias analysis
     size_t counters_start = 0;
     std::vector<std::pair<uint32_t, Shares>> probes;
     std::map<Shares, unsigned> counters;

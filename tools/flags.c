@@ -3,7 +3,7 @@
 #include "filter/filter.h"
 
 static char *filter_path;
-static gboolean fortran, gcc, loops, streams;
+static gboolean exact, fortran, gcc, loops, streams;
 
 static void tell(G_GNUC_UNUSED void *context, bool is_error, const char *message) {
     require(!is_error, "%s", message);
@@ -50,12 +50,14 @@ static void print_for_llvm(void) {
         printf("@%s", indirect);
     else
         printf("--config=%s", configuration);
-    if (!filter && !loops && !streams)
+    if (!filter && !loops && !streams && !exact)
         return;
     fputs(fortran ? "" : " --start-no-unused-arguments", stdout);
     print_for_compiler("-load", library_path("tare-plugin.so")); // early, so that its options are known
     if (filter)
         print_for_compiler("-mllvm", filter);
+    if (exact)
+        print_for_compiler("-mllvm", "-tare-exact");
     if (loops)
         print_for_compiler("-mllvm", "-tare-loops=1");
     if (streams)
@@ -75,6 +77,7 @@ COMMAND(flags, print_flags, "", "Print what to add to compile and link lines",
         "  cmake -DCMAKE_C_FLAGS=\"$(tare flags)\" ..\n"
         "  flang-new $(tare flags --fortran) -O2 app.f90 -o app\n",
         TEXT("filter", filter_path, "FILE", "Leave out what this Score-P or TAU filter drops"),
+        FLAG("exact", exact, "Count exactly, even where that changes the optimised code"),
         FLAG("fortran", fortran, "For Flang"), FLAG("gcc", gcc, "For gcc, g++ and gfortran"),
         FLAG("loops", loops, "Also time each outermost loop as a region"),
         FLAG("streams", streams, "Also sample the memory accesses of loops, to diagnose prefetching"));

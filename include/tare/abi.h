@@ -12,6 +12,8 @@
 
 #define TARE_ABI_VERSION 1u
 #define TARE_NONE UINT32_MAX
+#define TARE_ESTIMATED                                                                                       \
+    0x80000000u // in the kind of a region or the ordinal of a loop: its counts are not exact
 #define TARE_CHAIN_SECTION ".tare.inlined"
 #define TARE_PRODUCER_MARK " with Tare" // ends DW_AT_producer of a unit that was compiled with the flag
 #define TARE_KEY_MARK 0x7a3eu           // the low 16 bits of every chain's key

@@ -32,7 +32,7 @@ static uint32_t number_region(const struct tare_table *table, const struct tare_
     const struct tare_filter_subject subject = {
         strings + entry->name, entry->kind == TARE_REGION_USER ? NULL : strings + entry->linker_name,
         *file ? file : NULL, table->fortran, false};
-    const bool filterable = entry->kind <= TARE_REGION_USER && tare_settings.filter;
+    const bool filterable = (entry->kind & ~TARE_ESTIMATED) <= TARE_REGION_USER && tare_settings.filter;
     const uint32_t number =
         filterable && !tare_filter_decide(tare_settings.filter, &subject).kept ? TARE_NONE : region_count++;
     tare_map_put(&by_identity, identity, (uint64_t)number + 1);

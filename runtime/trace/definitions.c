@@ -109,6 +109,7 @@ uint32_t tare_add_region(struct tare_definitions *definitions, struct tare_regio
                             sampled ? (void *)region.module : NULL));
     struct tare_region *known = &g_array_index(definitions->regions, struct tare_region, number);
     known->module = *known->module ? known->module : region.module;
+    known->counts_are_estimated |= region.counts_are_estimated;
     known->line = sampled ? MIN(known->line, region.line) : known->line;
     return number;
 }
@@ -120,8 +121,11 @@ void tare_add_unknown_callers(struct tare_definitions *definitions) {
 
 uint32_t tare_add_loop(struct tare_definitions *definitions, struct tare_loop loop) {
     loop.file = tare_intern(loop.file);
-    return add(definitions, definitions->loops, &loop,
-               g_strdup_printf("loop %u %u %u", loop.region, loop.ordinal, loop.line));
+    const uint32_t number = add(definitions, definitions->loops, &loop,
+                                g_strdup_printf("loop %u %u %u", loop.region, loop.ordinal, loop.line));
+    g_array_index(definitions->loops, struct tare_loop, number).counts_are_estimated |=
+        loop.counts_are_estimated;
+    return number;
 }
 
 uint32_t tare_find_scope(const struct tare_definitions *definitions, uint64_t key) {

@@ -12,6 +12,7 @@ struct tare_region {
     uint32_t role;      // an OTF2_RegionRole
     uint32_t class;     // a tare_region_class; tare_add_region fills it in if it is unset
     const char *module; // the name of its program's or library's file; empty if that is not known
+    bool counts_are_estimated;
 };
 
 // The user's own code, whether in a function or in the body of a construct.
@@ -30,6 +31,7 @@ struct tare_loop {
     const char *file;
     uint32_t line, ordinal;
     struct tare_loop_extent extent; // zero if it is not known
+    bool counts_are_estimated;
 };
 
 // A communicator, team, group, window or file.

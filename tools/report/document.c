@@ -72,6 +72,7 @@ json_t *describe_region(const void *report, const void *row) {
     const struct region_totals *sum = totals_of(summary, *(const uint32_t *)row);
     return JSON_ADD(describe_totals(summary, region, &sum->totals),
                     MEMBER("linker_name", region->linker_name),
+                    MEMBER("counts_estimated", region->counts_are_estimated),
                     MEMBER("most_on_a_thread_s", sum->most_on_a_thread),
                     MEMBER("counted_from_s", json_real(sum->counted_from))); // which gives NULL for infinity
 }
@@ -93,6 +94,8 @@ json_t *describe_loop(const void *report, const void *row) {
         describe_place("function", place_of_loop(&summary->definitions, *(const uint32_t *)row)),
         MEMBER("end_line", tare_loop(&summary->definitions, *(const uint32_t *)row)->extent.end_line),
         MEMBER("entries", totals->entries), MEMBER("iterations", totals->iterations),
+        MEMBER("counts_estimated",
+               tare_loop(&summary->definitions, *(const uint32_t *)row)->counts_are_estimated),
         MEMBER("exclusive_s", totals->time.exclusive), MEMBER("inclusive_s", totals->time.inclusive));
 }
 

@@ -35,12 +35,20 @@ static void note_estimates(const Summary *summary, GArray *notes) {
     const double points = 100 * share_error(summary);
     if (estimated)
         add_sentence(
-            notes, "%u short and frequent %s not timed on every call. Call counts are exact.%s%s", estimated,
+            notes, "%u short and frequent %s not timed on every call. All calls were counted.%s%s", estimated,
             estimated == 1 ? "region was" : "regions were",
             ANY(i, summary->threads->len, thread_at(summary, i)->sampled)
                 ? ""
                 : " Their times came from spot checks or stayed with the caller.",
             summary->definitions.counters->len ? " Their counters stay with the nearest timed caller." : "");
+    const struct tare_definitions *definitions = &summary->definitions;
+    if (ANY(i, definitions->loops->len,
+            tare_loop(definitions, i)->counts_are_estimated && summary->loops[i].entries) ||
+        ANY(i, definitions->regions->len,
+            tare_region(definitions, i)->counts_are_estimated && totals_of(summary, i)->totals.calls))
+        add_sentence(
+            notes, "Counts with a ~ are rough, because counting there would have changed the optimised code. "
+                   "Build with `tare flags --exact` to count them all the same.");
     if (points > 20)
         add_sentence(notes, "Times with a ~ came from too few samples to trust.");
     else if (points > 0)

@@ -27,6 +27,10 @@ static void print_header(const Summary *summary) {
                         format_seconds(SUM(i, count, thread_at(summary, i)->preempted)));
 }
 
+static const char *format_counted(double count, bool is_estimated) {
+    return format("%s%s", is_estimated ? "~" : "", format_count(count));
+}
+
 static void print_regions(const Report *report) {
     const Summary *summary = report->summary;
     struct table *table = new_table("Share|Exclusive|Calls|Inclusive|Raw excl.|*Region|<Source"),
@@ -37,7 +41,9 @@ static void print_regions(const Report *report) {
         const struct tare_totals *totals = &sum->totals;
         add_cells(table, format_percent(totals->time.exclusive, total_time(summary)),
                   marked(totals, format_seconds(totals->time.exclusive)),
-                  is_only_sampled(region) && !totals->calls ? "" : format_count(totals->calls),
+                  is_only_sampled(region) && !totals->calls
+                      ? ""
+                      : format_counted((double)totals->calls, region->counts_are_estimated),
                   marked(totals, format_seconds(totals->time.inclusive)),
                   format_seconds(totals->raw_time.exclusive), region->name,
                   is_only_sampled(region) && !region->line ? region->module : format_source(*region));
@@ -81,8 +87,8 @@ static void print_loops(const Report *report) {
             add_cells(table,
                       time.exclusive > 0 ? format_percent(time.exclusive, total_time(report->summary)) : "",
                       format_estimate(time.exclusive), format_estimate(time.inclusive),
-                      iterations + entries > 0 ? format_count(iterations) : "",
-                      entries > 0 ? format_count(entries) : "",
+                      iterations + entries > 0 ? format_counted(iterations, loop->counts_are_estimated) : "",
+                      entries > 0 ? format_counted(entries, loop->counts_are_estimated) : "",
                       entries > 0 ? format("%.1f", iterations / entries) : "",
                       tare_region(definitions, loop->region)->name, format_source(*loop));
     }

@@ -50,6 +50,7 @@ struct thread_state {
     const ompt_data_t *last_parallel;
     uintptr_t open[MOST_OPEN]; // the tokens of the open constructs; 0 for those that are not recorded
     struct membership teams[MOST_TEAMS];
+    struct place *taskloop; // whose tasks the runtime is creating
     struct place *lock_place;
     ompt_wait_id_t last_lock; // spares the map
     struct tare_lock_turns *last_turns;

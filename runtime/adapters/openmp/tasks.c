@@ -37,12 +37,19 @@ static void record(uint8_t kind, const struct membership *membership, uint64_t i
 static void on_create(ompt_data_t *parent, const ompt_frame_t *frame, ompt_data_t *created, int flags,
                       int has_dependences, const void *return_address) {
     struct membership *membership = own_membership();
-    struct place *place = place_of(return_address);
+    struct place *place = openmp_state && openmp_state->taskloop && !tare_openmp_place
+                              ? openmp_state->taskloop
+                              : place_of(return_address);
     struct tare_call *creation = construct_at(place, CREATE_TASK);
     created->value = 0;
-    if (!membership || !creation || !construct_at(place, TASK) || !(flags & ompt_task_explicit) ||
-        !tare_is_recording())
+    if (!creation || !construct_at(place, TASK) || !(flags & ompt_task_explicit) || !tare_is_recording())
         return;
+    if (!membership) { // Outside a team it runs at once, and its time is its creator's.
+        for (struct tare_call *call = creation; call <= &place->calls[TASK]; call++)
+            if (tare_call_is_worth_timing(call))
+                tare_call_count(call);
+        return;
+    }
     struct task task = {.construct = place->task_number, .creator = membership->index & INT16_MAX};
     task.is_timed = tare_call_is_worth_timing(creation) || tare_call_is_affordable(creation, 8);
     if (task.is_timed) {

@@ -67,6 +67,9 @@ static const struct team *keep_team(struct thread_state *state, struct place *pl
     return team;
 }
 
+// The place of the last `teams` construct. The runtime forks each of its teams itself, from no address.
+static struct place *_Atomic league;
+
 static void on_parallel_begin(ompt_data_t *task, const ompt_frame_t *frame, ompt_data_t *parallel,
                               unsigned requested, int flags, const void *return_address) {
     bool is_recording = tare_is_recording();
@@ -75,7 +78,9 @@ static void on_parallel_begin(ompt_data_t *task, const ompt_frame_t *frame, ompt
         is_recording = tare_is_recording();
     }
     struct thread_state *state = own_state();
-    struct place *place = place_of(return_address);
+    struct place *place = return_address || tare_openmp_place ? place_of(return_address) : league;
+    if (flags & ompt_parallel_league)
+        league = place;
     parallel->value = 0;
     if (!state || state->team_count >= MOST_TEAMS || !is_recording)
         return;
@@ -213,10 +218,14 @@ static void on_work(ompt_work_t kind, ompt_scope_endpoint_t endpoint, ompt_data_
         set_in_loop(endpoint == ompt_scope_begin);
     if (endpoint == ompt_scope_begin) {
         struct place *place = note_place(return_address);
+        if (kind == ompt_work_taskloop && own_state())
+            openmp_state->taskloop = place;
         open_construct(construct_at(place, construct), false);
         if (kind == ompt_work_single_executor)
             open_construct(construct_at(place, SINGLE_BODY), true);
     } else if (!can_be_cancelled) {
+        if (kind == ompt_work_taskloop && own_state())
+            openmp_state->taskloop = NULL;
         close_construct(false);
         if (kind == ompt_work_single_executor)
             close_construct(true);

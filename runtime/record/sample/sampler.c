@@ -153,14 +153,22 @@ static bool is_news(struct descent *descent, uint64_t value) {
 }
 
 static void add_timed_regions(struct descent *descent, const struct tare_thread *thread) {
-    bool was_new = true;
+    const struct tare_frame *shown = thread->frames;
     for (const struct tare_frame *frame = thread->frames + 1; frame <= thread->top; frame++) {
         const bool is_new = is_news(descent, frame->region);
-        if (is_new && !was_new)
-            descend(descent, TARE_STACK_TIMED, frame[-1].region);
-        if (is_new || frame == thread->top)
+        if (!is_new && frame < thread->top)
+            continue;
+        // Recursion through another function has a path of its own, so one of those must stay too.
+        const struct tare_frame *last = is_new ? frame - 1 : frame, *other = last;
+        while (other > shown && other->region == last->region)
+            other--;
+        if (other > shown)
+            descend(descent, TARE_STACK_TIMED, other->region);
+        if (last > shown)
+            descend(descent, TARE_STACK_TIMED, last->region);
+        if (is_new)
             descend(descent, TARE_STACK_TIMED, frame->region);
-        was_new = is_new;
+        shown = frame;
     }
 }
 

@@ -27,11 +27,13 @@ static const char *const frame_roles[] = {"shown", "hidden", "outlined", "unname
 #define OF tare_region
 static const struct tare_type region_type = RECORD(SAME(name), SAME(linker_name), SAME(file), SAME(line),
     TYPED("kind", kind, NAME(tare_region_kinds, TARE_REGION_OTHER), 0), SAME(role),
-    TYPED("class", class, NAME(tare_region_classes, TARE_CLASS_UNSET), 0), OPTIONAL("module", module));
+    TYPED("class", class, NAME(tare_region_classes, TARE_CLASS_UNSET), 0), OPTIONAL("module", module),
+    OPTIONAL("counts_estimated", counts_are_estimated));
 #undef OF
 #define OF tare_loop
 static const struct tare_type loop_type = RECORD(SAME(region), SAME(file), SAME(line), SAME(ordinal),
-    FIELD("column", extent.column), FIELD("end_line", extent.end_line), FIELD("end_column", extent.end_column));
+    FIELD("column", extent.column), FIELD("end_line", extent.end_line), FIELD("end_column", extent.end_column),
+    OPTIONAL("counts_estimated", counts_are_estimated));
 #undef OF
 #define OF tare_file_definitions
 const struct tare_type tare_definitions_type = RECORD(LIST(regions, &region_type, TARE_BULK),

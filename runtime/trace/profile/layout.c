@@ -42,7 +42,8 @@ static bool is_empty(json_t *json) {
     JSON_FOR_EACH_MEMBER (key, member, json)
         if (!is_empty(member))
             return false;
-    return !json_string_length(json) && !json_array_size(json) && json_number_value(json) == 0;
+    return !json_is_true(json) && !json_string_length(json) && !json_array_size(json) &&
+           json_number_value(json) == 0;
 }
 
 static json_t *store_record(const char *value, const struct tare_field *field) {

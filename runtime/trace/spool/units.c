@@ -53,16 +53,20 @@ static bool define_unit(struct tare_spool *spool, const struct tare_definition *
         const struct tare_region region = {parts.strings + entry->name, parts.strings + entry->linker_name,
                                            parts.strings + entry->file, entry->line,
                                            entry->kind & 0xff,          entry->kind >> 8 & 0xff,
-                                           entry->kind >> 16,           module};
+                                           entry->kind >> 16 & 0xff,    module,
+                                           entry->kind & TARE_ESTIMATED};
         if (region_numbers(table)[i] == spool->regions->len)
             g_array_append_vals(spool->regions, &(uint32_t){tare_add_region(definitions, region)}, 1);
     }
     for (const struct tare_loop_entry *entry = parts.loops; entry < parts.loops + table->loop_count;
          entry++) {
         const struct tare_loop loop = {tare_run_number(spool->regions, region_numbers(table)[entry->region]),
-                                       parts.strings + entry->file, entry->line, entry->ordinal,
+                                       parts.strings + entry->file,
+                                       entry->line,
+                                       entry->ordinal & ~TARE_ESTIMATED,
                                        parts.extents ? parts.extents[entry - parts.loops]
-                                                     : (struct tare_loop_extent){0}};
+                                                     : (struct tare_loop_extent){0},
+                                       entry->ordinal & TARE_ESTIMATED};
         const uint32_t number = loop.region == TARE_NONE ? TARE_NONE : tare_add_loop(definitions, loop);
         g_array_append_val(spool->loops, number);
     }
