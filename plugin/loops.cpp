@@ -89,7 +89,7 @@ Value *compute_trips(Loop &loop, LoopAnalyses &analyses, Instruction *before) {
 
 void add_estimate(IRBuilderBase &builder, Value *trips, const Shares &shares, Catalog &catalog) {
     if (trips)
-        add_counts(builder, builder.CreateLShr(builder.CreateAdd(trips, builder.getInt64(1)), 1), shares);
+        add_counts(builder, trips, shares);
     catalog.estimate(shares);
 }
 

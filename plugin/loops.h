@@ -39,7 +39,7 @@ bool make_room_around(llvm::Loop &loop, LoopAnalyses &analyses);
 // How often the header will run. Null unless that is known on entry, and the loop ends only at its bottom.
 llvm::Value *compute_trips(llvm::Loop &loop, LoopAnalyses &analyses, llvm::Instruction *before);
 
-// For counts under a condition that cannot be told: even odds in each trip. `trips` may be null.
+// For counts under a condition that cannot be told: it is taken to hold in each trip. `trips` may be null.
 void add_estimate(llvm::IRBuilderBase &builder, llvm::Value *trips, const Shares &shares, Catalog &catalog);
 
 } // namespace tare

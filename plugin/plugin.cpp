@@ -132,8 +132,8 @@ void register_passes(PassBuilder &pipeline) {
         [=](Function &function, FunctionAnalysisManager &analyses) {
             if (!catalog->is_open())
                 return false;
-            const bool has_moved = step_aside(function, analyses, *catalog);
-            return promote_marks(function, analyses, *catalog) || has_moved;
+            const bool has_promoted = promote_marks(function, analyses, *catalog);
+            return step_aside(function, analyses, *catalog) || has_promoted;
         },
         PreservedAnalyses::allInSet<CFGAnalyses>());
     const Step<Function> sum_early([=](Function &function, FunctionAnalysisManager &analyses) {

@@ -12,18 +12,39 @@ using namespace llvm;
 namespace tare {
 
 // An inlined region whose own loops are gone is too short to time, and a probe would stop the vectoriser.
-static bool count_instead_of_timing(const Loop &loop, Contents &contents) {
-    if (contents.has_calls || !loop.isInnermost() || contents.has_bulk_memory || contents.enters.empty())
-        return false;
-    for (const Mark &enter : std::exchange(contents.enters, {})) {
+static bool count_instead_of_timing(const Loop &loop, Contents &contents, const LoopAnalyses &analyses) {
+    const auto holds_no_loop = [&](const Mark &enter) {
+        const BasicBlock *start = enter.call->getParent();
+        return loop.isInnermost() ||
+               (analyses.loops.getLoopFor(start) == &loop &&
+                all_of(enter.call->users(),
+                       [&](const User *leave) {
+                           const BasicBlock *end = cast<Instruction>(leave)->getParent();
+                           return isa<CallInst>(leave) && analyses.loops.getLoopFor(end) == &loop &&
+                                  none_of(loop, [&](const Loop *inner) {
+                                      return analyses.dominators.dominates(start, inner->getHeader()) &&
+                                             !analyses.dominators.dominates(end, inner->getHeader());
+                                  });
+                       }) &&
+                !enter.call->use_empty());
+    };
+    bool changed = false;
+    for (const Mark &enter : contents.enters) {
+        if (contents.has_calls || contents.has_bulk_memory || !holds_no_loop(enter))
+            continue;
         IRBuilder<> builder(enter.call);
         contents.counts.push_back(*as_mark(*add_mark(builder, MarkKind::calls, enter.subject)));
         enter.erase();
+        changed = true;
     }
     for (const Mark &leave : contents.leaves)
-        if (isa<Constant>(leave.operand()))
+        if (const auto *either = dyn_cast<PHINode>(leave.operand());
+            isa<Constant>(leave.operand()) ||
+            (either && all_of(either->incoming_values(), IsaPred<Constant>))) {
             leave.erase();
-    return true;
+            changed = true;
+        }
+    return changed;
 }
 
 namespace {
@@ -81,7 +102,7 @@ static void estimate_counts(Loop &loop, IRBuilderBase &builder, Value *trips, Ca
 
 bool promote_marks(Loop &loop, LoopAnalyses &analyses, Catalog &catalog) {
     Contents contents = inspect(loop, analyses);
-    const bool changed = count_instead_of_timing(loop, contents);
+    const bool changed = count_instead_of_timing(loop, contents, analyses);
     BasicBlock *exit = loop.getExitBlock();
     if (contents.has_calls || !exit || !loop.getLoopLatch() ||
         exit->getSinglePredecessor() != loop.getLoopLatch())

@@ -38,10 +38,10 @@ static bool only_skips_counts(BranchInst &branch) {
 static bool serves_only_counts(Instruction &instruction, unsigned depth = 8) {
     if (auto *branch = dyn_cast<BranchInst>(&instruction))
         return only_skips_counts(*branch);
-    return is_count(instruction) || (depth && !instruction.use_empty() && !instruction.mayHaveSideEffects() &&
-                                     all_of(instruction.users(), [&](User *user) {
-                                         return serves_only_counts(*cast<Instruction>(user), depth - 1);
-                                     }));
+    return is_count(instruction) ||
+           (depth && !instruction.isTerminator() && !instruction.mayHaveSideEffects() &&
+            all_of(instruction.users(),
+                   [&](User *user) { return serves_only_counts(*cast<Instruction>(user), depth - 1); }));
 }
 
 static bool could_be_flattened(BasicBlock &arm) {

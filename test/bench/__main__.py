@@ -7,7 +7,7 @@ from pathlib import Path
 
 from support.tare import BUILD
 
-SUITES = ("probes", "programs", "samples", "jobs", "parallel", "pgas", "gpu", "hooks", "memory", "streams", "scale",
+SUITES = ("probes", "programs", "nests", "samples", "jobs", "parallel", "pgas", "gpu", "hooks", "memory", "streams", "scale",
           "analysis", "exports", "commands", "diffs", "models", "survival", "suites", "installs")
 
 for suite in sys.argv[1:2] or SUITES:

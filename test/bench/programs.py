@@ -1,4 +1,4 @@
-"""The default mode on real programs, beside the plain build, uftrace and perf."""
+"""The default mode on real programs, beside the plain build, uftrace and perf. ONLY_COST=1 leaves out those two."""
 import collections
 import os
 import random
@@ -124,8 +124,13 @@ def measure(folder, name, rounds):
     rate = size / 1e6 / result["raw_runtime_s"]
     show("  trace", f"{rate:.2f} MB/s", "at most 1 MB/s", rate <= 1)
     show_error("  reported time", min(found[3]["runtime_s"] for found in results), times["plain"], 3)
+    covered = sum(abs(found[3]["runtime_s"] - times["plain"]) <= found[3]["uncertainty_s"] for found in results)
+    stated = 100 * result["uncertainty_s"] / result["runtime_s"]
+    show(f"  stated error, which covers {covered} of {len(results)} runs", f"{stated:.1f}%", "at most 5%", stated <= 5)
     show_ratio("  compile time", our_cpu / plain_cpu, 1.15)
 
+    if os.environ.get("ONLY_COST"):
+        return
     debug = make(folder / "debug", "-g")
     theirs, mine = perf_shares(folder, debug, arguments), tare_shares(result, inlined_pairs(debug))
     top = sorted(filter(None, theirs), key=theirs.get, reverse=True)[:5]

@@ -21,7 +21,7 @@ contains
     do i = 1, size(b) ! loop 3 300
       b(i) = b(i) + 1
     end do
-    a = a + b
+    a = a + b ! loop 3 300
     b(1) = sum(a)*0
   end subroutine
 end module

@@ -1,7 +1,20 @@
 """Seeded numerical loop nests in C and Fortran: conditions, reductions, short inner loops and helpers.
 
 A program prints the bits of all that its kernels have computed."""
+import collections
+import re
+
+from .tare import compiler_for, flags, run
+
 KERNELS, HELPERS = 12, 4
+
+
+def vectorised(output, source, options, plain):
+    """Builds a program, and counts its loops of each width and interleaving."""
+    flag = () if plain else flags(*["--fortran"] * (source.suffix == ".f90"))
+    remarks = run(compiler_for(source), *flag, *options.split(), "-Rpass=loop-vectorize", source, "-o", output,
+                  cwd=output.parent).stderr
+    return collections.Counter(re.findall(r"remark: (\w+ loop \(.*\))", remarks))
 
 
 class C:

@@ -84,6 +84,15 @@ def test_a_sleep_in_a_tail_call_of_a_counted_function_is_under_it(lab, command):
         assert result["threads"][0]["cpu_s"] < 0.1
 
 
+def test_recursion_through_another_function_keeps_its_samples(lab):
+    source = lab.write("a.c", """#include <unistd.h>
+        void b(int);
+        __attribute__((noinline)) void a(int n) { b(n); usleep(1); }
+        __attribute__((noinline)) void b(int n) { if (n) a(n - 1); else usleep(100000); usleep(1); }
+        int main(void) { a(1); }""")
+    assert measure(lab, lab.build(source, "-O2")).region("usleep")["inclusive_s"] > 0.08
+
+
 @up_to_three_tries
 def test_time_lost_to_another_process_is_told(lab):
     program = lab.build(SOURCE, "-O2", "-lm")

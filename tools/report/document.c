@@ -156,6 +156,7 @@ json_t *describe_report(const Report *report) {
         MEMBER("format", 1u), MEMBER("run", summary->source.name), MEMBER("program", run->program),
         MEMBER("mode", mode_name(run)), MEMBER("ranks", run->ranks), MEMBER("complete", run->is_complete),
         MEMBER("runtime_s", summary->runtime), MEMBER("raw_runtime_s", summary->raw_runtime),
+        MEMBER("uncertainty_s", total_uncertainty(summary)),
         MEMBER("samples", tare_json_whole(summary->sample_count)),
         MEMBER("share_error", share_error(summary)), MEMBER("counters", counters),
         MEMBER("parameters", tare_parameters_to_json(summary->parameters)),

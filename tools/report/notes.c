@@ -1,25 +1,35 @@
 // Sentences on how far the numbers can be trusted, and on whatever was lost or repaired.
 #include "report/report.h"
 
+double total_uncertainty(const Summary *summary) {
+    // What stays in, on real programs: up to this much for a loop's entry and for a counted call. Where that
+    // adds up to more, the optimiser has taken the counts out of their loops.
+    const double for_entry = 1e-9, for_call = 0.5e-9, most_of_counting = 0.1, of_sampling = 0.01;
+    const uint32_t threads = summary->threads->len;
+    double of_events = 0;
+    for (uint32_t i = 0; i < threads; i++)
+        of_events = MAX(of_events, thread_at(summary, i)->uncertainty);
+    const double entries = SUM(i, summary->definitions.loops->len, (double)summary->loops[i].entries),
+                 calls = SUM(i, summary->definitions.regions->len,
+                             (double)totals_of(summary, i)->totals.calls -
+                                 (double)totals_of(summary, i)->totals.timed_calls);
+    return of_events + of_sampling * summary->runtime +
+           MIN((for_entry * entries + for_call * MAX(calls, 0)) / MAX(threads, 1),
+               most_of_counting * summary->runtime);
+}
+
 static void note_compensation(const Summary *summary, GArray *notes) {
-    double uncertainty = 0, clamped = 0;
-    for (uint32_t i = 0; i < summary->threads->len; i++) {
-        uncertainty = MAX(uncertainty, thread_at(summary, i)->uncertainty);
-        clamped += thread_at(summary, i)->clamped;
-    }
+    const double uncertainty = total_uncertainty(summary),
+                 clamped = SUM(i, summary->threads->len, thread_at(summary, i)->clamped);
     if (!summary->run->is_compensated) {
         add_sentence(notes, "Times are as measured, with the tool's own overhead in them.");
         return;
     }
-    // The cost of loop counters is not removed. Real programs pay up to a nanosecond for an entry, and up to
-    // 5%.
-    const double entries = SUM(i, summary->definitions.loops->len, (double)summary->loops[i].entries);
-    uncertainty += MIN(1e-9 * entries / MAX(summary->threads->len, 1), 0.05 * summary->runtime);
     add_sentence(notes, "Tare took %s of its own out of %s. The total is good to about %s (%s).",
                  format_seconds(MAX(summary->raw_runtime - summary->runtime, 0)),
                  format_seconds(summary->raw_runtime), format_seconds(uncertainty),
                  format_percent(uncertainty, summary->runtime));
-    if (uncertainty > 0.1 * summary->runtime && summary->run->mode == TARE_MODE_FULL)
+    if (uncertainty > 0.15 * summary->runtime && summary->run->mode == TARE_MODE_FULL)
         add_sentence(
             notes, "Timing every call cost a lot here. Regions under 100 ns a call may be far off, and come "
                    "out too short if they wait on one chain of results. The default mode does better.");
@@ -47,8 +57,9 @@ static void note_estimates(const Summary *summary, GArray *notes) {
         ANY(i, definitions->regions->len,
             tare_region(definitions, i)->counts_are_estimated && totals_of(summary, i)->totals.calls))
         add_sentence(
-            notes, "Counts with a ~ are rough, because counting there would have changed the optimised code. "
-                   "Build with `tare flags --exact` to count them all the same.");
+            notes,
+            "Counts with a ~ are guesses, because counting there would have changed the optimised code. "
+            "Build with `tare flags --exact` to count them all the same.");
     if (points > 20)
         add_sentence(notes, "Times with a ~ came from too few samples to trust.");
     else if (points > 0)

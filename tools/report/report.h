@@ -58,6 +58,8 @@ static inline bool is_estimate(const struct tare_totals *totals) {
     return totals->timed_calls < totals->calls || !totals->calls;
 }
 
+// How far the runtime may be from that of the plain build, in seconds.
+double total_uncertainty(const Summary *summary);
 // Two standard deviations of a share of the total time, at worst; 0 without samples.
 double share_error(const Summary *summary);
 
