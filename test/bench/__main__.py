@@ -7,8 +7,8 @@ from pathlib import Path
 
 from support.tare import BUILD
 
-SUITES = ("probes", "programs", "nests", "samples", "jobs", "parallel", "pgas", "gpu", "hooks", "memory", "streams", "scale",
-          "analysis", "exports", "commands", "diffs", "models", "survival", "suites", "installs")
+SUITES = ("probes", "programs", "nests", "samples", "jobs", "parallel", "pgas", "gpu", "hooks", "memory", "streams",
+          "scale", "analysis", "exports", "commands", "diffs", "models", "survival", "suites", "installs")
 
 for suite in sys.argv[1:2] or SUITES:
     print(f"== {suite}", flush=True)
