@@ -24,7 +24,6 @@ def timing():
 
 def up_to_three_tries(test):
     """Repeats a test for a failure within `timing()`, and for no other. It runs with no test beside it."""
-    @pytest.mark.alone
     @functools.wraps(test)
     def repeated(*arguments, **keywords):
         for _ in range(2):
@@ -32,4 +31,5 @@ def up_to_three_tries(test):
                 return test(*arguments, **keywords)
         return test(*arguments, **keywords)
 
+    repeated.pytestmark = [*getattr(test, "pytestmark", ()), pytest.mark.alone.mark]
     return repeated
