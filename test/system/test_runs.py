@@ -51,7 +51,8 @@ def test_a_run_tells_how_it_was_built_and_started(lab):
 def test_each_unit_has_its_options(lab, options):
     if "-m" in options and os.uname().machine != "x86_64":
         pytest.skip("these are options for x86-64")
-    other = lab.build(lab.write("b.c", "__attribute__((noinline)) int other(void) { return 0; }"), "-c", *options.split())
+    other = lab.build(lab.write("b.c", "__attribute__((noinline)) int other(void) { return 0; }"), "-c",
+                      *options.split())
     lab.run(lab.build(lab.write("a.c", "int other(void); int main(void) { return other(); }"), other, "-O3",
                       f"-fuse-ld=lld-{LLVM}"))
     assert [text.split(" ", 2)[2] for text in runs(lab.last)[0]["compilers"]] == ["-O3", options]
