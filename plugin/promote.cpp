@@ -33,7 +33,8 @@ static bool count_instead_of_timing(const Loop &loop, Contents &contents, const 
         if (contents.has_calls || contents.has_bulk_memory || !holds_no_loop(enter))
             continue;
         IRBuilder<> builder(enter.call);
-        contents.counts.push_back(*as_mark(*add_mark(builder, MarkKind::calls, enter.subject)));
+        contents.counts.push_back(
+            {add_mark(builder, MarkKind::calls, enter.subject), MarkKind::calls, enter.subject});
         enter.erase();
         changed = true;
     }

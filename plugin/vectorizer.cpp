@@ -88,9 +88,10 @@ void Carriers::after_vectorizer(Function &function, FunctionAnalysisManager &man
         MapVector<std::pair<Count *, Value *>, SmallVector<Value *>> lanes; // by count and vector
         for (Instruction &instruction : block) {
             auto *carrier = dyn_cast<AssumeInst>(&instruction);
-            if (!carrier || !carrier->cannotMerge() || !carrier->getOperandBundle(carrier_tag))
+            const auto bundle = carrier ? carrier->getOperandBundle(carrier_tag) : std::nullopt;
+            if (!bundle || !carrier->cannotMerge())
                 continue;
-            const ArrayRef<Use> operands = carrier->getOperandBundle(carrier_tag)->Inputs;
+            const ArrayRef<Use> operands = bundle->Inputs;
             Count &count = counts[cast<ConstantInt>(operands[1])->getZExtValue()];
             const auto *lane = dyn_cast<ExtractElementInst>(operands[0]);
             if (carrier != count.carrier)

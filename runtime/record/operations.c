@@ -85,9 +85,10 @@ static inline void sum_traffic(struct tare_thread *thread, const struct tare_ope
         uint64_t bytes;
         if (!tare_is_traffic(operation, way, &bytes))
             continue;
-        const uint32_t node =
-            tare_tree_find(thread->sums.tree.tree, TARE_NODE_TRAFFIC + way, operation->scope, operation->peer)
-                ?: tare_sum_obtain(thread, TARE_NODE_TRAFFIC + way, operation->scope, operation->peer);
+        const uint32_t node = tare_tree_find(thread->sums.tree.tree, TARE_NODE_TRAFFIC + (unsigned)way,
+                                             operation->scope, operation->peer)
+                                  ?: tare_sum_obtain(thread, TARE_NODE_TRAFFIC + (unsigned)way,
+                                                     operation->scope, operation->peer);
         tare_sum_at(thread, node)->calls += node != 0;
         tare_sum_at(thread, node)->counters[0] += bytes;
         if (!node)

@@ -119,8 +119,10 @@ bool tare_should_team_sum(struct tare_call *parallel) {
     const bool is_sure = thread->sums.has_time && thread->last_time < thread->windows.next;
     if (!is_sure && !tare_is_in_gap(thread, tare_now()))
         return false;
-    return !parallel || thread->tree_state || parallel->rare_starts >= TARE_RARE_CALLS ||
-           parallel->rare_starts++ >= TARE_RARE_CALLS;
+    if (!parallel || thread->tree_state || parallel->rare_starts >= TARE_RARE_CALLS)
+        return true;
+    parallel->rare_starts++;
+    return false;
 }
 
 void tare_stamp_sums(unsigned callbacks) {
